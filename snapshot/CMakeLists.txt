@@ -1,0 +1,17 @@
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/snapshot/snapshot_generated.h
+  COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api -o ${generated}/snapshot
+          ${CMAKE_CURRENT_SOURCE_DIR}/snapshot.fbs
+  DEPENDS snapshot.fbs)
+
+add_library(snapshot STATIC
+  ${generated}/snapshot/snapshot_generated.h
+  label.cpp
+  setting_values.cpp
+  settings.cpp
+  writer.cpp)
+target_include_directories(snapshot SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})

@@ -1,0 +1,35 @@
+// The shared folder, and the limits that its writers keep and its readers enforce.
+//
+//   <directory>/                      mode 1777
+//   <directory>/<uid>/                mode 0755
+//     <process_id>.snapshot           mode 0644, replaced by rename from <process_id>.partial
+//     <process_id>.lock               mode 0644, never renamed, made before the first snapshot
+//
+// A writer holds flock(LOCK_EX) on its lock file for life, so a reader that gets LOCK_SH knows that
+// the writer is dead, whatever PID namespace it was in. A writer remakes whatever was deleted.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace cupti_exporter {
+
+inline constexpr std::string_view kSnapshotSuffix = ".snapshot";
+inline constexpr std::string_view kPartialSuffix = ".partial";
+inline constexpr std::string_view kLockSuffix = ".lock";
+
+// Each `run` appends a random token, after a colon if there is one already.
+inline constexpr const char* kTreeVariable = "CUPTI_EXPORTER_TREE";
+
+// The label value under which everything past a cap adds up.
+inline constexpr std::string_view kOtherLabel = "other";
+
+inline constexpr std::size_t kMaxSnapshotBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kMaxLabelBytes = 200;
+inline constexpr std::size_t kMaxGpus = 64;
+inline constexpr std::size_t kMaxKernelRows = 8192;  // Over all GPUs, besides one `other` on each.
+inline constexpr std::size_t kMaxFunctionRows = 4096;
+inline constexpr std::size_t kMaxErrorRows = 128;
+inline constexpr std::size_t kMaxContextRows = 1024;  // Over all GPUs, besides one `other` on each.
+
+}  // namespace cupti_exporter

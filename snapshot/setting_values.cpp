@@ -1,0 +1,109 @@
+#include "snapshot/setting_values.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "snapshot/settings.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr std::string_view kNameCharacters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+
+// Removes a leading number that is not negative. from_chars ignores the job's locale.
+template <typename Number>
+std::optional<Number> TakeNumber(std::string_view& text) {
+  if (text.empty() || text.front() == '-') return std::nullopt;
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{}) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return number;
+}
+
+// NaN for bad text, here and in Percent, so that it fails every range check.
+double Nanoseconds(std::string_view text) {
+  struct Unit {
+    std::string_view suffix;
+    double nanoseconds;
+  };
+  constexpr std::array<Unit, 4> kUnits = {{{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}}};
+  if (text == "0") return 0;
+  double total = 0;
+  do {
+    const std::optional<double> number = TakeNumber<double>(text);
+    const auto* unit = std::find_if(kUnits.begin(), kUnits.end(), [&](const Unit& each) {
+      return text.starts_with(each.suffix);
+    });
+    if (!number || unit == kUnits.end()) return NAN;
+    total += *number * unit->nanoseconds;
+    text.remove_prefix(unit->suffix.size());
+  } while (!text.empty());
+  return total;
+}
+
+double Percent(std::string_view text) {
+  const std::optional<double> number = TakeNumber<double>(text);
+  return number && (text == "%" || text == " %") ? *number : NAN;
+}
+
+double InRange(double (*parse)(std::string_view), std::string_view form, std::string_view text,
+               std::string_view least, std::string_view most) {
+  const double value = parse(text);
+  if (value >= parse(least) && value <= parse(most)) return value;
+  throw BadValue("expected " + std::string(form) + ", from " + std::string(least) + " to " +
+                 std::string(most));
+}
+
+}  // namespace
+
+std::chrono::nanoseconds ParseDuration(std::string_view text, std::string_view least,
+                                       std::string_view most) {
+  return std::chrono::nanoseconds(std::llround(
+      InRange(Nanoseconds, "a duration with a unit (ms, s, m or h)", text, least, most)));
+}
+
+double ParsePercent(std::string_view text, std::string_view least, std::string_view most) {
+  return InRange(Percent, "a percentage with its % sign", text, least, most) / 100;
+}
+
+std::size_t ParseCount(std::string_view text, std::size_t most) {
+  const std::optional<std::size_t> count = TakeNumber<std::size_t>(text);
+  if (count && text.empty() && *count <= most) return *count;
+  throw BadValue("expected a whole number from 0 to " + std::to_string(most));
+}
+
+std::size_t ParseChoice(std::string_view text, std::span<const std::string_view> choices) {
+  const auto found = std::find(choices.begin(), choices.end(), text);
+  if (found != choices.end()) return found - choices.begin();
+  std::string list;
+  for (const std::string_view choice : choices)
+    list.append(list.empty() ? "" : ", ").append(choice);
+  throw BadValue("expected one of " + list);
+}
+
+std::string ParseListenAddress(std::string_view text) {
+  if (text.empty()) return {};
+  const std::size_t colon = text.find_first_not_of(kNameCharacters);
+  if (colon != std::string_view::npos && text[colon] == ':') {
+    std::string_view rest = text.substr(colon + 1);
+    const std::optional<unsigned> port = TakeNumber<unsigned>(rest);
+    if (port && *port <= 65535 && rest.empty()) return std::string(text);
+  }
+  throw BadValue("expected :PORT or HOST:PORT, with a host name or an IPv4 address");
+}
+
+std::string ParseTelemetryPath(std::string_view text) {
+  const bool plain =
+      text.find_first_not_of(std::string(kNameCharacters) + '/') == std::string_view::npos;
+  if (plain && text.size() > 1 && text.front() == '/' && text != "/healthz") {
+    return std::string(text);
+  }
+  throw BadValue("expected a path such as /metrics, other than / and /healthz");
+}
+
+}  // namespace cupti_exporter

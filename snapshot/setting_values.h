@@ -1,0 +1,29 @@
+// The forms that settings take. Each function throws BadValue for any other text.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace cupti_exporter {
+
+// 250ms, 1.5s, 1m30s, 2h. The bounds are in the same form.
+std::chrono::nanoseconds ParseDuration(std::string_view text, std::string_view least,
+                                       std::string_view most);
+
+// "0.75%" is 0.0075. The sign is required: a bare 0.5 could mean either.
+double ParsePercent(std::string_view text, std::string_view least, std::string_view most);
+
+std::size_t ParseCount(std::string_view text, std::size_t most);
+
+// The position of `text` among the choices.
+std::size_t ParseChoice(std::string_view text, std::span<const std::string_view> choices);
+
+// Empty, :PORT or HOST:PORT.
+std::string ParseListenAddress(std::string_view text);
+
+std::string ParseTelemetryPath(std::string_view text);
+
+}  // namespace cupti_exporter

@@ -1,0 +1,96 @@
+#include "snapshot/settings.h"
+
+#include <array>
+#include <filesystem>
+
+#include "snapshot/layout.h"
+#include "snapshot/setting_values.h"
+
+namespace cupti_exporter {
+namespace {
+
+using Reader = Setting::Reader;
+using Text = std::string_view;
+
+constexpr std::array<Text, 4> kModeNames = {"off", "light", "sampled", "exact"};
+constexpr std::array<Text, 4> kLogLevels = {"debug", "info", "warn", "error"};
+
+std::string DirectoryOrDefault(Text text) {
+  // Absolute, because the job may change its working directory.
+  std::error_code error;
+  if (!text.empty()) return std::filesystem::absolute(text, error).string();
+  constexpr const char* kAdministered = "/run/cupti-exporter";
+  return std::filesystem::is_directory(kAdministered, error) ? kAdministered
+                                                             : "/dev/shm/cupti-exporter";
+}
+
+constexpr std::array kTable = {
+    Setting{"directory", "CUPTI_EXPORTER_DIRECTORY", "", Reader::kBoth,
+            "Folder where processes publish and the exporter reads. By default "
+            "/run/cupti-exporter where an administrator made it, else /dev/shm/cupti-exporter.",
+            [](Settings& s, Text text) { s.directory = DirectoryOrDefault(text); }},
+    Setting{"interval", "CUPTI_EXPORTER_INTERVAL", "1s", Reader::kBoth,
+            "How often each process publishes its values, from 10ms to 1h.",
+            [](Settings& s, Text text) { s.interval = ParseDuration(text, "10ms", "1h"); }},
+    Setting{"mode", "CUPTI_EXPORTER_MODE", "sampled", Reader::kShim,
+            "off hooks nothing. light counts, and never loads CUPTI. sampled adds GPU times from "
+            "short tracing windows. exact traces everything, the runtime API included.",
+            [](Settings& s, Text text) { s.mode = Mode(ParseChoice(text, kModeNames)); }},
+    Setting{"workload", "CUPTI_EXPORTER_WORKLOAD", "", Reader::kShim,
+            "The workload label. By default the scheduler's job name, else the script or program.",
+            [](Settings& s, Text text) { s.workload = text; }},
+    Setting{"run_id", "CUPTI_EXPORTER_RUN_ID", "", Reader::kShim,
+            "The run_id label, which all ranks of one run share. By default the scheduler's or "
+            "launcher's id.",
+            [](Settings& s, Text text) { s.run_id = text; }},
+    Setting{
+        "overhead_budget", "CUPTI_EXPORTER_OVERHEAD_BUDGET", "0.75%", Reader::kShim,
+        "Share of the job's time that sampled mode may cost, hooks included, from 0.01% to "
+        "100%.",
+        [](Settings& s, Text text) { s.overhead_budget = ParsePercent(text, "0.01%", "100%"); }},
+    Setting{"max_kernels", "CUPTI_EXPORTER_MAX_KERNELS", "100", Reader::kShim,
+            "Most kernel names with a series of their own in one process. The rest add up under "
+            "other.",
+            [](Settings& s, Text text) { s.max_kernels = ParseCount(text, kMaxKernelRows); }},
+    Setting{"max_functions", "CUPTI_EXPORTER_MAX_FUNCTIONS", "300", Reader::kShim,
+            "Most API functions with a series of their own in one process. The rest add up under "
+            "other.",
+            [](Settings& s, Text text) { s.max_functions = ParseCount(text, kMaxFunctionRows); }},
+    Setting{"max_contexts", "CUPTI_EXPORTER_MAX_CONTEXTS", "32", Reader::kShim,
+            "Most contexts with a series of their own in one process. Later ones add up under "
+            "other.",
+            [](Settings& s, Text text) { s.max_contexts = ParseCount(text, kMaxContextRows); }},
+    Setting{"cupti_library", "CUPTI_EXPORTER_CUPTI_LIBRARY", "", Reader::kShim,
+            "Path of the CUPTI library. By default the copy that the job has loaded, else the one "
+            "in its Python environment, else the toolkit's.",
+            [](Settings& s, Text text) { s.cupti_library = text; }},
+    Setting{"linger", "CUPTI_EXPORTER_LINGER", "2m", Reader::kExporter,
+            "How long the final values of an exited process are served, up to 24h. Keep it above "
+            "two scrape intervals.",
+            [](Settings& s, Text text) { s.linger = ParseDuration(text, "0s", "24h"); }},
+    Setting{"web.listen-address", "CUPTI_EXPORTER_WEB_LISTEN_ADDRESS", "", Reader::kExporter,
+            "Address to serve on, as HOST:PORT or :PORT. By default 127.0.0.1:19400 for run, and "
+            ":19400 for serve.",
+            [](Settings& s, Text text) { s.listen_address = ParseListenAddress(text); }},
+    Setting{"web.telemetry-path", "CUPTI_EXPORTER_WEB_TELEMETRY_PATH", "/metrics",
+            Reader::kExporter, "Path under which the metrics are served.",
+            [](Settings& s, Text text) { s.telemetry_path = ParseTelemetryPath(text); }},
+    Setting{
+        "log.level", "CUPTI_EXPORTER_LOG_LEVEL", "info", Reader::kExporter,
+        "Least severe message to print: debug, info, warn or error.",
+        [](Settings& s, Text text) { s.log_level = kLogLevels[ParseChoice(text, kLogLevels)]; }},
+};
+
+}  // namespace
+
+std::string_view ModeName(Mode mode) { return kModeNames[static_cast<std::size_t>(mode)]; }
+
+std::span<const Setting> SettingsTable() { return kTable; }
+
+Settings DefaultSettings() {
+  Settings settings;
+  for (const Setting& setting : kTable) setting.assign(settings, setting.default_value);
+  return settings;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,58 @@
+// The one table of settings. The shim reads it from variables; the program also from flags and a
+// file. It uses the standard library alone, because the shim links it.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace cupti_exporter {
+
+enum class Mode { kOff, kLight, kSampled, kExact };
+
+std::string_view ModeName(Mode mode);
+
+// DefaultSettings() fills this in from the table.
+struct Settings {
+  std::string directory;
+  std::chrono::nanoseconds interval{};
+  Mode mode{};
+  std::string workload;
+  std::string run_id;
+  double overhead_budget{};
+  std::size_t max_kernels{};
+  std::size_t max_functions{};
+  std::size_t max_contexts{};
+  std::string cupti_library;
+
+  std::chrono::nanoseconds linger{};
+  std::string listen_address;
+  std::string telemetry_path;
+  std::string log_level;
+};
+
+// what() says what was expected, such as "expected one of off, light, sampled, exact". The caller
+// knows the key, the value and where they came from.
+struct BadValue : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Setting {
+  enum class Reader { kShim, kExporter, kBoth };
+
+  std::string_view key;  // In YAML and, after two dashes, the flag.
+  const char* variable;
+  std::string_view default_value;  // Empty where `help` says how it is chosen.
+  Reader reader;
+  std::string_view help;
+  void (*assign)(Settings& settings, std::string_view text);  // Throws BadValue.
+};
+
+std::span<const Setting> SettingsTable();
+
+Settings DefaultSettings();
+
+}  // namespace cupti_exporter

@@ -1,0 +1,113 @@
+#include "snapshot/writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "snapshot/descriptor.h"
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+namespace {
+
+[[noreturn]] void Fail(const std::string& action, int error = errno) {
+  throw std::system_error(error, std::generic_category(), "cannot " + action);
+}
+
+// Modes are set apart from creation here and below, because the job's umask must not hide its
+// snapshots from an exporter that runs as another user.
+void MakeFolder(const std::string& path, mode_t mode) {
+  if (mkdir(path.c_str(), mode) == 0) {
+    chmod(path.c_str(), mode);
+  } else if (errno != EEXIST) {
+    Fail("create " + path);
+  }
+}
+
+Descriptor OpenOwnFolder(const std::string& directory, const std::string& path) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  Descriptor folder(open(path.c_str(), kFlags));
+  if (!folder) {
+    std::error_code reported_below;
+    std::filesystem::create_directories(
+        (std::filesystem::path(directory) / "").parent_path().parent_path(), reported_below);
+    MakeFolder(directory, 01777);
+    MakeFolder(path, 0755);
+    folder = Descriptor(open(path.c_str(), kFlags));
+  }
+  struct stat status {};
+  if (!folder || fstat(folder.get(), &status) != 0) Fail("open " + path);
+  if (status.st_uid != geteuid()) Fail("use " + path + ", which another user owns", EPERM);
+  return folder;
+}
+
+Descriptor Create(int folder, const std::string& folder_path, const std::string& name) {
+  Descriptor file(
+      openat(folder, name.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
+  if (!file) Fail("create " + folder_path + '/' + name);
+  fchmod(file.get(), 0644);
+  return file;
+}
+
+}  // namespace
+
+SnapshotWriter::SnapshotWriter(std::string directory, std::string process_id)
+    : directory_(std::move(directory)), process_id_(std::move(process_id)) {}
+
+SnapshotWriter::~SnapshotWriter() { ReleaseLock(); }
+
+void SnapshotWriter::Publish(std::span<const std::uint8_t> snapshot) {
+  const std::string path = directory_ + '/' + std::to_string(geteuid());
+  const Descriptor folder = OpenOwnFolder(directory_, path);
+  HoldLock(folder.get(), path);
+
+  const std::string partial = process_id_ + std::string(kPartialSuffix);
+  const std::string complete = process_id_ + std::string(kSnapshotSuffix);
+  const Descriptor file = Create(folder.get(), path, partial);
+  while (!snapshot.empty()) {
+    const ssize_t written = write(file.get(), snapshot.data(), snapshot.size());
+    if (written < 0) break;
+    snapshot = snapshot.subspan(written);
+  }
+  if (snapshot.empty() &&
+      renameat(folder.get(), partial.c_str(), folder.get(), complete.c_str()) == 0) {
+    return;
+  }
+  const int error = errno;
+  unlinkat(folder.get(), partial.c_str(), 0);
+  Fail("write " + path + '/' + complete, error);
+}
+
+// A mapping holds the lock, not a descriptor: forked workers would inherit a descriptor and keep a
+// dead process looking alive, and a job that closes all descriptors would look dead.
+void SnapshotWriter::HoldLock(int folder, const std::string& folder_path) {
+  const std::string name = process_id_ + std::string(kLockSuffix);
+  struct stat status {};
+  if (lock_mapping_ != nullptr && fstatat(folder, name.c_str(), &status, 0) == 0 &&
+      status.st_ino == lock_inode_) {
+    return;
+  }
+  ReleaseLock();
+  const Descriptor file = Create(folder, folder_path, name);
+  // This waits only for a reader's probe, which lets go at once.
+  if (flock(file.get(), LOCK_EX) != 0 || fstat(file.get(), &status) != 0) {
+    Fail("lock " + folder_path + '/' + name);
+  }
+  void* mapping = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, file.get(), 0);
+  if (mapping == MAP_FAILED) Fail("map " + folder_path + '/' + name);
+  madvise(mapping, 1, MADV_DONTFORK);
+  lock_mapping_ = mapping;
+  lock_inode_ = status.st_ino;
+}
+
+void SnapshotWriter::ReleaseLock() {
+  if (lock_mapping_ != nullptr) munmap(lock_mapping_, 1);
+  lock_mapping_ = nullptr;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace cupti_exporter {
+
+// Publishes one process's snapshots in the layout of layout.h. One thread at a time may call it.
+// It keeps no descriptor open between calls, so the job may close all of its own.
+class SnapshotWriter {
+ public:
+  SnapshotWriter(std::string directory, std::string process_id);
+  SnapshotWriter(const SnapshotWriter&) = delete;
+  SnapshotWriter& operator=(const SnapshotWriter&) = delete;
+  ~SnapshotWriter();
+
+  // Throws std::system_error naming the path. The previous snapshot then stays whole, and a later
+  // call may succeed.
+  void Publish(std::span<const std::uint8_t> snapshot);
+
+ private:
+  void HoldLock(int folder, const std::string& folder_path);
+  void ReleaseLock();
+
+  std::string directory_;
+  std::string process_id_;
+  void* lock_mapping_ = nullptr;
+  ino_t lock_inode_ = 0;
+};
+
+}  // namespace cupti_exporter
