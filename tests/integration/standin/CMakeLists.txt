@@ -1,0 +1,26 @@
+# The real libraries bind their own functions to themselves, so their inner calls pass no hook.
+function(add_standin target name version)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
+  target_link_libraries(${target} PRIVATE cuda_headers)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic LINKER:--no-undefined
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endfunction()
+
+add_library(standin_per_thread OBJECT copies.cpp stream_calls.cpp)
+target_compile_definitions(standin_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+target_link_libraries(standin_per_thread PRIVATE cuda_headers)
+add_library(standin_entry_points OBJECT entry_points.cpp)
+
+add_standin(standin_driver cuda 1
+  contexts.cpp copies.cpp devices.cpp graphs.cpp memory.cpp modules.cpp stream_calls.cpp
+  timeline.cpp)
+target_link_libraries(standin_driver PRIVATE standin_entry_points standin_per_thread)
+
+add_standin(standin_cupti cupti 13 cupti.cpp cupti_records.cpp)
+target_link_libraries(standin_cupti PRIVATE standin_driver)
+
+add_standin(standin_nvml nvidia-ml 1 nvml.cpp)
+
+add_library(linked_road MODULE linked_road.cpp)
+target_link_libraries(linked_road PRIVATE standin_entry_points standin_driver)

@@ -1,0 +1,142 @@
+// The machine behind the stand-in driver: two GPUs that move no data and only keep time.
+//
+// Work is asynchronous, and in order within a stream. A kernel takes 1 µs for each block, and a
+// copy or memset 1 ns for each byte. A kernel named `fault` makes its context unusable.
+//
+// Objects are never freed, but their handles are given out again, as the real driver's are. A
+// kernel launch takes no lock and allocates nothing, so a test can blame the shim for either.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+
+#include "tests/integration/standin/activity.h"
+
+namespace standin {
+
+struct Context;
+struct Graph;
+
+struct Stream {
+  Context* context = nullptr;
+  std::uint32_t id = 0;
+  std::atomic<std::uint64_t> busy_until = 0;
+  Graph* capture = nullptr;
+};
+
+struct Context {
+  std::atomic<bool> live = false;
+  int device = 0;
+  std::uint32_t id = 0;
+  std::atomic<CUresult> fault = CUDA_SUCCESS;
+  std::atomic<std::uint64_t> busy_until = 0;
+  Stream legacy_stream;
+};
+
+struct Function {
+  std::atomic<bool> live = false;
+  const void* module = nullptr;
+  Context* context = nullptr;  // Null for a CUkernel, which belongs to no context.
+  const char* name = nullptr;
+};
+
+// One operation of a stream, which is also what a graph's node is.
+struct Work {
+  CUgraphNodeType type{};
+  Function* function = nullptr;
+  Dimensions grid{};
+  Dimensions block{};
+  CUDA_MEMCPY3D copy{};
+  std::uint64_t memset_bytes = 0;
+  Graph* child = nullptr;
+};
+
+struct Graph {
+  std::atomic<bool> live = false;
+  bool capturing = false;
+  std::uint32_t id = 0;
+  std::deque<Work> nodes;
+};
+
+struct Event {
+  std::uint64_t time = 0;
+  Graph* capture = nullptr;
+};
+
+// Never destroyed, because the shim still calls the driver while the process exits.
+template <typename Object>
+class Pool {
+ public:
+  Object* Take() {
+    const std::lock_guard lock(mutex_);
+    for (Object& object : *objects_) {
+      if (!object.live.exchange(true)) return &object;
+    }
+    objects_->emplace_back().live = true;
+    return &objects_->back();
+  }
+
+  template <typename Predicate>
+  void ReleaseIf(Predicate predicate) {
+    const std::lock_guard lock(mutex_);
+    for (Object& object : *objects_) {
+      if (predicate(object)) object.live = false;
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<Object>* objects_ = new std::deque<Object>;
+};
+
+template <typename Object, typename Handle>
+Object* As(Handle handle) {
+  return reinterpret_cast<Object*>(handle);
+}
+
+template <typename Handle, typename Object>
+CUresult Give(Handle* result, Object* object) {
+  *result = reinterpret_cast<Handle>(object);
+  return CUDA_SUCCESS;
+}
+
+// Files with stream arguments are compiled twice, and cuda.h renames their functions once.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+constexpr bool kPerThread = true;
+#else
+constexpr bool kPerThread = false;
+#endif
+
+// devices.cpp
+CUresult CheckDevice(CUdevice device);
+
+// contexts.cpp
+Context* CurrentContext();
+std::uint32_t NewId();
+
+// timeline.cpp
+Stream* FindStream(CUstream handle, bool per_thread = kPerThread);
+Graph* CaptureOf(const Stream* stream);
+CUresult CheckUsable(const Context* context);
+CUresult Submit(Stream* stream, const Work& work);
+CUresult WaitUntil(const Context* context, std::uint64_t time);
+bool IsHeld();
+
+// memory.cpp
+CUresult Allocate(CUdeviceptr* address, std::size_t bytes, int device, const Context* owner,
+                  bool managed = false);
+CUresult Free(CUdeviceptr address);
+void FreeAllOf(const Context* context);
+int DeviceAt(CUdeviceptr address);
+
+// modules.cpp
+void UnloadAllOf(const Context* context);
+
+// graphs.cpp
+Graph* NewGraph();
+
+}  // namespace standin

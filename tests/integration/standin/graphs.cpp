@@ -1,0 +1,101 @@
+// Graphs. An executable graph is a copy, so it outlives the graph that it was made from.
+#include <algorithm>
+#include <utility>
+
+#include "tests/integration/standin/gpu.h"
+
+namespace standin {
+namespace {
+
+Pool<Graph> graphs;
+
+Graph* Clone(CUgraph handle) {
+  Graph* clone = NewGraph();
+  clone->nodes = As<Graph>(handle)->nodes;
+  return clone;
+}
+
+CUresult Destroy(Graph* graph) {
+  graph->nodes.clear();
+  graph->live = false;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+Graph* NewGraph() {
+  Graph* graph = graphs.Take();
+  graph->id = NewId();
+  return graph;
+}
+
+extern "C" {
+
+CUresult cuGraphCreate(CUgraph* handle, unsigned /*flags*/) { return Give(handle, NewGraph()); }
+
+CUresult cuGraphDestroy(CUgraph handle) { return Destroy(As<Graph>(handle)); }
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph parent, const CUgraphNode* /*after*/,
+                                  std::size_t /*count*/, CUgraph child) {
+  const Work work{.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = Clone(child)};
+  return Give(node, &As<Graph>(parent)->nodes.emplace_back(work));
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  return Give(handle, Clone(graph));
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo* info) {
+  As<Graph>(handle)->nodes = As<Graph>(graph)->nodes;
+  info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec handle) { return Destroy(As<Graph>(handle)); }
+
+CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* nodes, std::size_t* count) {
+  std::deque<Work>& all = As<Graph>(handle)->nodes;
+  *count = nodes != nullptr ? std::min(*count, all.size()) : all.size();
+  for (std::size_t i = 0; nodes != nullptr && i < *count; ++i) Give(&nodes[i], &all[i]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  *type = As<Work>(node)->type;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* parameters) {
+  const Work& work = *As<Work>(node);
+  if (work.type != CU_GRAPH_NODE_TYPE_KERNEL) return CUDA_ERROR_INVALID_VALUE;
+  *parameters = {};
+  parameters->gridDimX = work.grid[0];
+  parameters->gridDimY = work.grid[1];
+  parameters->gridDimZ = work.grid[2];
+  parameters->blockDimX = work.block[0];
+  parameters->blockDimY = work.block[1];
+  parameters->blockDimZ = work.block[2];
+  return work.function->context != nullptr ? Give(&parameters->func, work.function)
+                                           : Give(&parameters->kern, work.function);
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* parameters) {
+  if (As<Work>(node)->type != CU_GRAPH_NODE_TYPE_MEMCPY) return CUDA_ERROR_INVALID_VALUE;
+  *parameters = As<Work>(node)->copy;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* handle) {
+  if (As<Work>(node)->type != CU_GRAPH_NODE_TYPE_GRAPH) return CUDA_ERROR_INVALID_VALUE;
+  return Give(handle, As<Work>(node)->child);
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, current);
+  return CUDA_SUCCESS;
+}
+
+}  // extern "C"
+}  // namespace standin

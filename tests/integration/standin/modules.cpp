@@ -1,0 +1,70 @@
+// Modules and libraries. Any image loads, and holds a kernel of any name.
+#include <cstring>
+
+#include "tests/integration/standin/gpu.h"
+
+namespace standin {
+namespace {
+
+Pool<Function> functions;
+
+Function* NewFunction(const void* module, Context* context, const char* name) {
+  Function* function = functions.Take();
+  function->module = module;
+  function->context = context;
+  function->name = strdup(name);
+  return function;
+}
+
+// Launches take either kind of handle, but each function that gives a name takes only its own.
+CUresult GetName(const char** name, const Function* function, bool in_context) {
+  if (function == nullptr || !function->live || (function->context != nullptr) != in_context) {
+    return CUDA_ERROR_INVALID_HANDLE;
+  }
+  *name = function->name;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+void UnloadAllOf(const Context* context) {
+  functions.ReleaseIf([&](const Function& function) { return function.context == context; });
+}
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* module, const void* /*image*/) {
+  if (const CUresult error = CheckUsable(CurrentContext())) return error;
+  return Give(module, new char);
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  functions.ReleaseIf([&](const Function& function) { return function.module == module; });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* name) {
+  if (const CUresult error = CheckUsable(CurrentContext())) return error;
+  return Give(handle, NewFunction(module, CurrentContext(), name));
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* /*image*/, CUjit_option* /*jit*/,
+                           void** /*jit_values*/, unsigned /*jit_count*/,
+                           CUlibraryOption* /*options*/, void** /*values*/, unsigned /*count*/) {
+  return Give(library, new char);
+}
+
+CUresult cuLibraryGetKernel(CUkernel* handle, CUlibrary library, const char* name) {
+  return Give(handle, NewFunction(library, nullptr, name));
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction handle) {
+  return GetName(name, As<Function>(handle), true);
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel handle) {
+  return GetName(name, As<Function>(handle), false);
+}
+
+}  // extern "C"
+}  // namespace standin
