@@ -15,3 +15,7 @@ add_library(snapshot STATIC
   settings.cpp
   writer.cpp)
 target_include_directories(snapshot SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
+
+# Apart from `snapshot`, because the shim never reads.
+add_library(snapshot_reader STATIC reader.cpp)
+target_link_libraries(snapshot_reader PUBLIC snapshot)

@@ -1,0 +1,57 @@
+find_package(civetweb REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(prometheus-cpp REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# All but the command line, so that tests and benchmarks can link it. It links no CUDA library.
+add_library(exporter STATIC
+  log.cpp
+  metrics/activity_collector.cpp
+  metrics/api_collector.cpp
+  metrics/exposition.cpp
+  metrics/gpu_time_collector.cpp
+  metrics/health_collector.cpp
+  metrics/memory_collector.cpp
+  metrics/metric.cpp
+  metrics/monitor.cpp
+  metrics/process_collector.cpp
+  metrics/workload_collector.cpp
+  metrics/workload_ledger.cpp
+  processes/folder_listing.cpp
+  processes/recording.cpp
+  processes/shared_folder.cpp
+  settings/config_file.cpp
+  settings/configuration.cpp
+  settings/shim_environment.cpp
+  summary_tables.cpp
+  web/gzip.cpp
+  web/http_server.cpp
+  web/landing_page.cpp
+  whole_file.cpp)
+target_compile_definitions(exporter PRIVATE SHIM_DIRECTORY="${SHIM_DIRECTORY}")
+target_link_libraries(exporter
+  PUBLIC snapshot_reader fmt::fmt prometheus-cpp::core Threads::Threads
+  PRIVATE civetweb::civetweb ZLIB::ZLIB
+          # The target gained its namespace in 0.8.
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+add_executable(cupti-exporter
+  commands/check_config.cpp
+  commands/env.cpp
+  commands/record.cpp
+  commands/run.cpp
+  commands/serve.cpp
+  commands/summary.cpp
+  main.cpp
+  run/companion.cpp
+  run/descriptors.cpp
+  run/job.cpp
+  run/job_server.cpp
+  run/signal_witness.cpp
+  run/tree_report.cpp)
+target_link_libraries(cupti-exporter PRIVATE exporter CLI11::CLI11)
+set_target_properties(cupti-exporter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+install(TARGETS cupti-exporter DESTINATION bin)

@@ -1,0 +1,33 @@
+// Each command returns its exit status, or throws UsageError (2) or another exception (1).
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "exporter/settings/configuration.h"
+
+namespace cupti_exporter {
+
+struct RunOptions {
+  std::vector<std::string> command;
+  bool summary = false;
+  std::string metrics_file;
+};
+
+[[noreturn]] void Run(const Configuration& configuration, const RunOptions& options);
+
+// `recording` is empty to serve live processes.
+[[noreturn]] void Serve(const Settings& settings, const std::string& recording);
+
+int PrintEnvironment(const Configuration& configuration);
+
+// No `pids` means all.
+int PrintSummary(const Settings& settings, const std::vector<std::uint32_t>& pids);
+
+// An empty `duration` means until interrupted.
+int Record(const Settings& settings, const std::string& folder, const std::string& duration);
+
+int CheckConfig(const std::string& path);
+
+}  // namespace cupti_exporter

@@ -1,0 +1,43 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "exporter/commands/commands.h"
+#include "exporter/log.h"
+#include "exporter/run/job.h"
+#include "exporter/run/job_server.h"
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+
+void Run(const Configuration& configuration, const RunOptions& options) {
+  ReserveStandardDescriptors();
+  Variables variables;
+  ReportRequest request{"", options.summary, options.metrics_file};
+  try {
+    variables = ShimEnvironment(configuration, ShimPath());
+    std::random_device random;
+    request.tree = fmt::format("{:08x}{:08x}", random(), random());
+    const char* outer = std::getenv(kTreeVariable);
+    variables[kTreeVariable] =
+        outer != nullptr && *outer != '\0' ? outer + (':' + request.tree) : request.tree;
+  } catch (const std::exception& error) {
+    Log(LogLevel::kError, std::string("running the command unmeasured: ") + error.what());
+  }
+
+  Job job;
+  JobServer server(configuration.settings, request);
+  // As late as can be: a signal for the group that came before the job existed must be passed on.
+  SignalWitness witness;
+  const bool started = job.Start(options.command, variables);
+  DropInheritedDescriptors({server.channel().get(), witness.channel().get()});
+
+  const int status = job.Wait(witness, server);
+  witness.End();
+  if (started) server.Report();
+  server.End();
+  EndLike(status);
+}
+
+}  // namespace cupti_exporter

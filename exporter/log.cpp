@@ -1,0 +1,39 @@
+#include "exporter/log.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+
+#include "snapshot/label.h"
+#include "snapshot/setting_values.h"
+
+namespace cupti_exporter {
+namespace {
+
+LogLevel least_level = LogLevel::kInfo;
+
+}  // namespace
+
+void SetLogLevel(std::string_view name) {
+  constexpr std::array<std::string_view, 4> kNames = {"debug", "info", "warn", "error"};
+  least_level = static_cast<LogLevel>(ParseChoice(name, kNames));
+}
+
+void Log(LogLevel level, std::string_view message) {
+  if (level < least_level) return;
+  std::string line = "cupti-exporter: ";
+  // In pieces that ToLabel will not cut short, even if it triples every byte.
+  while (!message.empty()) {
+    std::size_t length = std::min<std::size_t>(message.size(), 60);
+    while (length < std::min<std::size_t>(message.size(), 63) && (message[length] & 0xC0) == 0x80) {
+      ++length;
+    }
+    line += ToLabel(message.substr(0, length));
+    message.remove_prefix(length);
+  }
+  line += '\n';
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace cupti_exporter

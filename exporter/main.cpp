@@ -1,0 +1,160 @@
+// The command line. No other file includes CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <sstream>
+
+#include "exporter/commands/commands.h"
+#include "exporter/log.h"
+
+namespace cupti_exporter {
+namespace {
+
+using Words = std::vector<std::string>;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "cupti-exporter " CUPTI_EXPORTER_VERSION);
+    // Stray words are refused in Dispatch, with the nearest valid one.
+    app_.allow_extras()->require_subcommand(0, 1);
+
+    CLI::App* run = Add("run", "Run a command with the shim, and serve metrics while it lives");
+    run->prefix_command()->footer(
+        "The command follows the flags: cupti-exporter run -- python train.py");
+    run->add_flag("--summary", run_.summary,
+                  "Print the command's kernel, copy and API tables to stderr at the end.");
+    run->add_option("--metrics-file", run_.metrics_file,
+                    "Save the command's final metrics to this file.")
+        ->type_name("FILE");
+
+    Add("serve", "Serve the metrics of every process that publishes to the folder")
+        ->add_option("--replay", path_, "Play this recording in a loop instead.")
+        ->type_name("DIR");
+    Add("env", "Print the export lines that turn the shim on");
+    Add("summary", "Print the kernel, copy and API tables once")
+        ->add_option("--pid", pids_, "Only these processes.")
+        ->type_name("PID");
+
+    CLI::App* record = Add("record", "Save snapshots as they change, for serve --replay");
+    record->add_option("DIR", path_, "Folder to save them in.")->required();
+    record->add_option("--duration", duration_, "Stop after this long, such as 30s.");
+
+    app_.add_subcommand("check-config", "Validate a config file")
+        ->add_option("FILE", path_, "The YAML file.")
+        ->required();
+  }
+
+  int Execute(Words words) {
+    // All after `--` belongs to the job, so the parser never sees it.
+    if (!words.empty() && words.front() == "run") {
+      const auto separator = std::find(words.begin(), words.end(), "--");
+      run_.command.assign(separator, words.end());
+      words.erase(separator, words.end());
+    }
+    std::reverse(words.begin(), words.end());
+    try {
+      app_.parse(words);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(std::string(error.what()) + "; see --help");
+    }
+    return Dispatch();
+  }
+
+ private:
+  CLI::App* Add(const std::string& name, const std::string& description) {
+    CLI::App* command = app_.add_subcommand(name, description);
+    command
+        ->add_option("--config.file", config_file_,
+                     "YAML file of settings. A flag beats a variable, which beats the file.")
+        ->type_name("FILE");
+    for (const Setting& setting : SettingsTable()) {
+      const std::string key(setting.key);
+      command
+          ->add_option_function<std::string>(
+              "--" + key, [this, key](const std::string& text) { flags_[key] = text; },
+              std::string(setting.help))
+          ->type_name("VALUE")
+          ->default_str(std::string(setting.default_value))
+          ->take_last()
+          ->group("Settings");
+    }
+    return command;
+  }
+
+  [[noreturn]] static void Refuse(CLI::App& app, const std::string& word) {
+    Words valid;
+    const bool flag = word.starts_with('-');
+    if (flag) {
+      for (const CLI::Option* option : app.get_options()) {
+        for (const std::string& name : option->get_lnames()) valid.push_back(name);
+      }
+      const std::string name = word.substr(0, word.find('='));
+      const std::string bare = name.substr(std::min(name.find_first_not_of('-'), name.size()));
+      throw UsageError("unknown flag " + name + "; the nearest valid flag is --" +
+                       std::string(NearestName(bare, valid)));
+    }
+    for (const CLI::App* command : app.get_subcommands({})) valid.push_back(command->get_name());
+    if (valid.empty()) throw UsageError("unexpected argument " + word + "; see --help");
+    throw UsageError("unknown command " + word + "; the nearest valid command is " +
+                     std::string(NearestName(word, valid)));
+  }
+
+  int Dispatch() {
+    if (!app_.remaining().empty()) Refuse(app_, app_.remaining().front());
+    if (app_.get_subcommands().empty()) {
+      std::fputs(app_.help().c_str(), stderr);
+      return 2;
+    }
+    CLI::App& command = *app_.get_subcommands().front();
+    const std::string& name = command.get_name();
+    const Words rest = command.remaining();
+    if (!rest.empty() && (name != "run" || rest.front().starts_with('-')))
+      Refuse(command, rest.front());
+    if (name == "check-config") return CheckConfig(path_);
+
+    const Configuration configuration = Configure(flags_, config_file_);
+    SetLogLevel(configuration.settings.log_level);
+    if (name == "env") return PrintEnvironment(configuration);
+    if (name == "summary") return PrintSummary(configuration.settings, pids_);
+    if (name == "record") return Record(configuration.settings, path_, duration_);
+    if (name == "serve") Serve(configuration.settings, path_);
+
+    // If the job's words began before `--`, that is one of them.
+    if (rest.empty() && !run_.command.empty()) run_.command.erase(run_.command.begin());
+    run_.command.insert(run_.command.begin(), rest.begin(), rest.end());
+    if (run_.command.empty())
+      throw UsageError("run needs a command: cupti-exporter run -- COMMAND");
+    Run(configuration, run_);
+  }
+
+  CLI::App app_{"Live Prometheus metrics of unmodified CUDA programs.", "cupti-exporter"};
+  SettingTexts flags_;
+  std::string config_file_;
+  RunOptions run_;
+  std::string path_;
+  std::string duration_;
+  std::vector<std::uint32_t> pids_;
+};
+
+}  // namespace
+}  // namespace cupti_exporter
+
+int main(int argc, char** argv) {
+  using namespace cupti_exporter;
+  try {
+    const int status = CommandLine().Execute({argv + 1, argv + argc});
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
+    return status;
+  } catch (const UsageError& error) {
+    std::istringstream lines(error.what());
+    for (std::string line; std::getline(lines, line);) Log(LogLevel::kError, line);
+    return 2;
+  } catch (const std::exception& error) {
+    Log(LogLevel::kError, error.what());
+    return 1;
+  }
+}

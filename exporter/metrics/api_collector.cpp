@@ -1,0 +1,59 @@
+#include "exporter/metrics/admitted_series.h"
+#include "exporter/metrics/metric.h"
+
+namespace cupti_exporter {
+
+Collector ApiCollector() {
+  Collector collector{
+      "API calls",
+      "From the driver hooks. In `exact` mode the runtime's `cuda*` functions appear beside the "
+      "driver's `cu*` functions. The former call the latter, so do not add the two together.",
+      {}};
+  collector.metrics = {
+      {"cuda_api_calls_total",
+       kCounter,
+       {"function"},
+       "Calls of a CUDA API function.",
+       [](const Scrape&, const Process& process, Series& series) {
+         AddAdmittedCounts(process.snapshot->functions, &wire::ApiFunctionT::calls, series);
+       }},
+      {"cuda_api_seconds_total",
+       kCounter,
+       {"function"},
+       "Time spent in a CUDA API function, summed over threads. Measured for calls that block, "
+       "allocate, copy or load, and estimated from a sample for launches. Other functions are "
+       "present in exact mode only.",
+       [](const Scrape&, const Process& process, Series& series) {
+         AddAdmittedSeconds(process.snapshot->functions, series);
+       }},
+      {"cuda_api_errors_total",
+       kCounter,
+       {"function", "error", "fatal"},
+       "Calls that returned an error. fatal is true if the context is unusable afterwards. "
+       "CUDA_ERROR_NOT_READY is no error.",
+       [](const Scrape&, const Process& process, Series& series) {
+         for (const auto& row : process.snapshot->errors) {
+           series.Add(row->count, {row->function, row->error, row->fatal ? "true" : "false"});
+         }
+       }},
+      {"cuda_sync_wait_seconds_total",
+       kCounter,
+       {},
+       "Time spent waiting for the GPU in synchronise calls and copies that block, summed over "
+       "threads, including waits in progress.",
+       [](const Scrape&, const Process& process, Series& series) {
+         series.Add(Seconds(process.snapshot->sync_wait_ns));
+       }},
+      {"cuda_sync_blocked_seconds",
+       kGauge,
+       {},
+       "Age of the longest wait for the GPU now in progress; 0 if there is none. It keeps rising "
+       "in a hang.",
+       [](const Scrape&, const Process& process, Series& series) {
+         series.Add(process.up ? Seconds(process.snapshot->sync_blocked_ns) : 0.0);
+       }},
+  };
+  return collector;
+}
+
+}  // namespace cupti_exporter

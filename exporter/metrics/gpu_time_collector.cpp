@@ -1,0 +1,59 @@
+#include "exporter/metrics/admitted_series.h"
+#include "exporter/metrics/metric.h"
+
+namespace cupti_exporter {
+
+Collector GpuTimeCollector() {
+  Collector collector{"GPU time",
+                      "From CUPTI tracing, so absent in `light` mode and wherever tracing is "
+                      "unavailable; `cupti_exporter_source_state` says why.",
+                      {}};
+  collector.metrics = {
+      {"cuda_kernel_seconds_total",
+       kCounter,
+       {"kernel"},
+       "Time that kernels ran on the GPU. Measured in exact mode; in sampled mode estimated as "
+       "exact counts times sampled durations.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         AddAdmittedSeconds(gpu.kernels, series);
+       }},
+      {"cuda_kernel_duration_seconds",
+       kHistogram,
+       {},
+       "Durations of kernels on the GPU. Measured in exact mode; in sampled mode estimated from "
+       "sampled durations.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         if (gpu.time && gpu.time->kernel_durations) series.Add(*gpu.time->kernel_durations);
+       }},
+      {"cuda_graph_seconds_total",
+       kCounter,
+       {},
+       "Time that CUDA graphs ran on the GPU. Measured in exact mode; in sampled mode estimated as "
+       "exact counts times sampled durations.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         if (gpu.time) series.Add(Seconds(gpu.time->graph_ns));
+       }},
+      {"cuda_memcpy_seconds_total",
+       kCounter,
+       {"direction"},
+       "Time that copies took on the GPU. Measured in exact mode; in sampled mode estimated as "
+       "exact counts times sampled durations.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         for (const auto& row : gpu.copies) {
+           if (row->timing)
+             series.Add(Seconds(row->timing->total_ns()), {EnumNameCopyDirection(row->direction)});
+         }
+       }},
+      {"cuda_gpu_busy_seconds_total",
+       kCounter,
+       {},
+       "Time in which the GPU ran work of the process; overlapping streams count once. Measured in "
+       "exact mode; in sampled mode estimated from the tracing windows.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         if (gpu.time) series.Add(Seconds(gpu.time->busy_ns));
+       }},
+  };
+  return collector;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,94 @@
+#include "exporter/metrics/metric.h"
+
+namespace cupti_exporter {
+namespace {
+
+template <typename Number>
+PerProcess OfTracing(Number wire::TracingT::*field) {
+  return [field](const Scrape&, const Process& process, Series& series) {
+    if (process.snapshot->tracing) series.Add((*process.snapshot->tracing).*field);
+  };
+}
+
+}  // namespace
+
+Collector HealthCollector() {
+  Collector collector{
+      "Health of the exporter and the shim", "Those about tracing are absent if it never ran.", {}};
+  collector.metrics = {
+      {"cupti_exporter_build_info",
+       kGauge,
+       {"version"},
+       "Always 1, with the exporter's version.",
+       [](const Scrape&, Series& series) { series.Add(1.0, {CUPTI_EXPORTER_VERSION}); }},
+      {"cupti_exporter_replay",
+       kGauge,
+       {},
+       "1 if these metrics are the replay of a recording, 0 if they are live.",
+       [](const Scrape& scrape, Series& series) {
+         series.Add(scrape.observation.replay ? 1.0 : 0.0);
+       }},
+      {"cupti_exporter_rejected_files_total",
+       kCounter,
+       {"reason"},
+       "Snapshot files skipped as unreadable, not_a_file, too_large, unknown_format, corrupt or "
+       "over_limit. Each version of a file counts once.",
+       [](const Scrape& scrape, Series& series) {
+         for (std::size_t i = 0; i < kRejectionNames.size(); ++i) {
+           series.Add(scrape.observation.rejected_files[i], {kRejectionNames[i]});
+         }
+       }},
+      {"cupti_exporter_snapshot_age_seconds",
+       kGauge,
+       {},
+       "Time since the process last published.",
+       [](const Scrape& scrape, const Process& process, Series& series) {
+         series.Add(
+             std::chrono::duration<double>(scrape.observation.time - process.written).count());
+       }},
+      {"cupti_exporter_source_state",
+       kGauge,
+       {"source", "state", "reason"},
+       "1 for the present state of hooks and of tracing: active, waiting, off, unavailable or "
+       "failed, with the cause if there is one.",
+       [](const Scrape&, const Process& process, Series& series) {
+         for (const auto& row : process.snapshot->sources)
+           series.Add(1.0, {row->name, row->state, row->reason});
+       }},
+      {"cupti_exporter_estimated_overhead_ratio",
+       kGauge,
+       {},
+       "Estimated share of the job's time that the shim costs, hooks included.",
+       [](const Scrape&, const Process& process, Series& series) {
+         series.Add(process.snapshot->estimated_overhead);
+       }},
+      {"cupti_exporter_tracing_coverage_ratio",
+       kGauge,
+       {},
+       "Share of recent wall time in which tracing was on.",
+       OfTracing(&wire::TracingT::coverage)},
+      {"cupti_exporter_tracing_records_total",
+       kCounter,
+       {},
+       "Activity records received from CUPTI.",
+       OfTracing(&wire::TracingT::records)},
+      {"cupti_exporter_dropped_records_total",
+       kCounter,
+       {},
+       "Activity records that CUPTI had no room for.",
+       OfTracing(&wire::TracingT::dropped_records)},
+      {"cupti_exporter_rejected_records_total",
+       kCounter,
+       {},
+       "Activity records ignored because their times were missing or impossible.",
+       OfTracing(&wire::TracingT::rejected_records)},
+      {"cupti_exporter_unpriced_launches",
+       kGauge,
+       {},
+       "Launches and copies whose GPU time is not yet in the totals.",
+       OfTracing(&wire::TracingT::unpriced_launches)},
+  };
+  return collector;
+}
+
+}  // namespace cupti_exporter

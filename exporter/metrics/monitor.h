@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "exporter/metrics/workload_ledger.h"
+#include "exporter/processes/observation.h"
+
+namespace cupti_exporter {
+
+// A source of processes, and the workload sums over it. Any thread may call it.
+class Monitor {
+ public:
+  // Workload counters leave out what was done before `start`.
+  Monitor(std::unique_ptr<ProcessSource> source, Time start)
+      : source_(std::move(source)), workloads_(start) {}
+
+  // Call it between scrapes too, or the workload sums miss processes that come and go.
+  Observation Poll();
+
+  // Looks at the source afresh. Scrapes take turns, which bounds their memory.
+  std::string Metrics();
+
+ private:
+  Observation PollLocked();
+
+  std::mutex mutex_;
+  std::unique_ptr<ProcessSource> source_;
+  WorkloadLedger workloads_;
+};
+
+}  // namespace cupti_exporter

@@ -1,0 +1,55 @@
+#include "exporter/metrics/metric.h"
+
+namespace cupti_exporter {
+
+Collector ProcessCollector() {
+  Collector collector{
+      "Processes and contexts", "From the driver hooks, in every mode but `off`.", {}};
+  collector.metrics = {
+      {"cuda_process_info",
+       kGauge,
+       {"user", "job_id", "mode", "shim_version", "driver_version", "cupti_version"},
+       "Always 1. The user owns the snapshot file, job_id is the scheduler's, and driver_version "
+       "is the CUDA version that the driver supports.",
+       [](const Scrape&, const Process& process, Series& series) {
+         const wire::SnapshotT& s = *process.snapshot;
+         series.Add(1.0, {process.user, s.job_id, s.mode, s.shim_version, s.driver_version,
+                          s.cupti_version});
+       }},
+      {"cuda_process_up",
+       kGauge,
+       {},
+       "1 while the process runs, then 0 for the linger time.",
+       [](const Scrape&, const Process& process, Series& series) {
+         series.Add(process.up ? 1.0 : 0.0);
+       }},
+      {"cuda_contexts",
+       kGauge,
+       {},
+       "CUDA contexts that the process has on the GPU; 0 once it has ended.",
+       [](const Process& process, const wire::GpuT& gpu, Series& series) {
+         series.Add(process.up ? gpu.live_contexts : 0.0);
+       }},
+      {"cuda_context_info",
+       kGauge,
+       {"context", "kind"},
+       "1 for each live context. Contexts are numbered in order of creation; kind is primary, "
+       "created or green.",
+       [](const Process& process, const wire::GpuT& gpu, Series& series) {
+         for (const auto& context : gpu.contexts) {
+           if (process.up && context->live) series.Add(1.0, {context->id, context->kind});
+         }
+       }},
+      {"cuda_context_launches_total",
+       kCounter,
+       {"context"},
+       "Kernels launched in the context, including those inside launched graphs and excluding "
+       "launches into a capturing stream.",
+       [](const Process&, const wire::GpuT& gpu, Series& series) {
+         for (const auto& context : gpu.contexts) series.Add(context->launches, {context->id});
+       }},
+  };
+  return collector;
+}
+
+}  // namespace cupti_exporter

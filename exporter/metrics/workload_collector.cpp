@@ -1,0 +1,75 @@
+#include "exporter/metrics/metric.h"
+#include "exporter/metrics/workload_ledger.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr double kNanosecondsPerSecond = 1e9;
+
+PerScrape Sum(WorkloadTotals::Counter counter, double divisor = 1) {
+  return [=](const Scrape& scrape, Series& series) {
+    for (const auto& [key, workload] : scrape.workloads.workloads()) {
+      const auto& value = workload.totals.values[counter];
+      if (value) series.Add(static_cast<double>(*value) / divisor, {key.first, key.second});
+    }
+  };
+}
+
+PerScrape SumByDirection(WorkloadTotals::Counter first, double divisor = 1) {
+  return [=](const Scrape& scrape, Series& series) {
+    for (const auto& [key, workload] : scrape.workloads.workloads()) {
+      for (const wire::CopyDirection direction : wire::EnumValuesCopyDirection()) {
+        const auto& value = workload.totals.values[first + static_cast<std::size_t>(direction)];
+        if (!value) continue;
+        series.Add(static_cast<double>(*value) / divisor,
+                   {key.first, key.second, EnumNameCopyDirection(direction)});
+      }
+    }
+  };
+}
+
+}  // namespace
+
+Collector WorkloadCollector() {
+  using T = WorkloadTotals;
+  const std::vector<std::string_view> labels = {"workload", "run_id"};
+  const std::vector<std::string_view> copy_labels = {"workload", "run_id", "direction"};
+  Collector collector{
+      "Workloads",
+      "The exporter's own sums over all processes and GPUs of a workload and run. They outlive "
+      "processes, so use them for short jobs and for jobs that restart. They start at 0 when the "
+      "exporter starts serving: what processes had done until then is left out. A workload goes an "
+      "hour after its last process.",
+      {}};
+  collector.metrics = {
+      {"cuda_workload_kernel_launches_total", kCounter, labels,
+       "Kernels that the workload launched, including those inside launched graphs.",
+       Sum(T::kKernelLaunches)},
+      {"cuda_workload_graph_launches_total", kCounter, labels,
+       "CUDA graphs that the workload launched.", Sum(T::kGraphLaunches)},
+      {"cuda_workload_memcpy_bytes_total", kCounter, copy_labels, "Bytes that the workload copied.",
+       SumByDirection(T::kCopyBytes)},
+      {"cuda_workload_memcpy_operations_total", kCounter, copy_labels,
+       "Copies that the workload made.", SumByDirection(T::kCopyOperations)},
+      {"cuda_workload_api_errors_total", kCounter, labels,
+       "The workload's CUDA calls that returned an error.", Sum(T::kApiErrors)},
+      {"cuda_workload_sync_wait_seconds_total", kCounter, labels,
+       "Time that the workload's threads spent waiting for the GPU.",
+       Sum(T::kSyncWaitTime, kNanosecondsPerSecond)},
+      {"cuda_workload_kernel_seconds_total", kCounter, labels,
+       "Time that the workload's kernels ran on GPUs. Estimated in sampled mode.",
+       Sum(T::kKernelTime, kNanosecondsPerSecond)},
+      {"cuda_workload_graph_seconds_total", kCounter, labels,
+       "Time that the workload's CUDA graphs ran on GPUs. Estimated in sampled mode.",
+       Sum(T::kGraphTime, kNanosecondsPerSecond)},
+      {"cuda_workload_memcpy_seconds_total", kCounter, copy_labels,
+       "Time that the workload's copies took on GPUs. Estimated in sampled mode.",
+       SumByDirection(T::kCopyTime, kNanosecondsPerSecond)},
+      {"cuda_workload_gpu_busy_seconds_total", kCounter, labels,
+       "Busy time of GPUs, summed over the workload's processes. Estimated in sampled mode.",
+       Sum(T::kBusyTime, kNanosecondsPerSecond)},
+  };
+  return collector;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "exporter/processes/observation.h"
+
+namespace cupti_exporter {
+
+// The counters that are summed by workload: counts, bytes or nanoseconds. Empty if not measured.
+struct WorkloadTotals {
+  static constexpr std::size_t kDirections = static_cast<std::size_t>(wire::CopyDirection::MAX) + 1;
+  enum Counter : std::size_t {
+    kKernelLaunches,
+    kGraphLaunches,
+    kApiErrors,
+    kSyncWaitTime,
+    kKernelTime,
+    kGraphTime,
+    kBusyTime,
+    // Each of these is the first of one per direction.
+    kCopyBytes,
+    kCopyOperations = kCopyBytes + kDirections,
+    kCopyTime = kCopyOperations + kDirections,
+    kCount = kCopyTime + kDirections,
+  };
+  std::array<std::optional<std::uint64_t>, kCount> values;
+};
+
+// Sums what each process adds from one observation to the next. Summing the processes' own
+// counters would fall when one leaves, and spike when the exporter restarts.
+class WorkloadLedger {
+ public:
+  static constexpr std::size_t kMaxWorkloads = 1000;
+  static constexpr std::size_t kMaxAbsentProcesses = 4096;
+  static constexpr std::chrono::hours kExpiry{1};
+
+  using Key = std::pair<std::string, std::string>;  // workload and run_id
+  struct Workload {
+    WorkloadTotals totals;
+    Time last_seen;
+  };
+
+  // Whatever a process that started before `start` shows when first seen is its baseline.
+  explicit WorkloadLedger(Time start) : start_(start) {}
+
+  void Update(const Observation& observation);
+
+  const std::map<Key, Workload>& workloads() const { return workloads_; }
+
+ private:
+  struct Counted {
+    std::weak_ptr<const wire::SnapshotT> snapshot;
+    WorkloadTotals highest;
+    Time last_seen;
+  };
+
+  void Count(const Process& process, Time now, bool departed);
+  Workload& Admit(const wire::SnapshotT& snapshot);
+  void Expire(Time now);
+
+  Time start_;
+  std::map<Key, Workload> workloads_;
+  std::map<std::string, Counted> processes_;
+};
+
+}  // namespace cupti_exporter

@@ -1,0 +1,136 @@
+#include "exporter/processes/recording.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "exporter/whole_file.h"
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+Recorder::Recorder(std::filesystem::path folder) : folder_(std::move(folder)) {
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
+  if (error) throw std::system_error(error, "cannot create " + folder_.string());
+}
+
+void Recorder::Save(const Observation& observation) {
+  std::map<std::string, std::uint64_t> sequences;
+  for (const auto* group : {&observation.processes, &observation.departed}) {
+    for (const Process& process : *group) {
+      const std::uint64_t sequence = sequences[process.id] = process.snapshot->sequence;
+      const auto last = sequences_.find(process.id);
+      if (last != sequences_.end() && last->second == sequence) continue;
+
+      flatbuffers::FlatBufferBuilder builder;
+      wire::FinishSnapshotBuffer(builder, wire::Snapshot::Pack(builder, process.snapshot.get()));
+      // Under another name first, so that a recorder that is killed leaves no half file to play.
+      const std::string stem = folder_ / fmt::format("{}-{:06}", process.id, sequence);
+      const std::string partial = stem + std::string(kPartialSuffix);
+      WriteWholeFile(partial,
+                     {reinterpret_cast<char*>(builder.GetBufferPointer()), builder.GetSize()});
+      std::filesystem::rename(partial, stem + std::string(kSnapshotSuffix));
+      ++saved_;
+    }
+  }
+  sequences_ = std::move(sequences);
+}
+
+Replay::Replay(const std::filesystem::path& folder, nanoseconds linger, Time start)
+    : linger_(linger), lap_start_(start) {
+  struct Recorded {
+    std::uint64_t written, sequence, started, interval;
+    std::string path;
+  };
+  std::vector<Recorded> files;
+  std::map<std::string, std::map<std::uint64_t, std::size_t>> by_process;
+  std::error_code error;
+  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
+    if (file.path().extension() != kSnapshotSuffix) continue;
+    const ReadResult result = ReadSnapshot(AT_FDCWD, file.path());
+    if (!result.snapshot) {
+      throw std::runtime_error(fmt::format("cannot replay {}: {}", file.path().string(),
+                                           kRejectionNames[static_cast<int>(result.rejection)]));
+    }
+    const wire::SnapshotT& s = *result.snapshot;
+    by_process[s.process_id][s.sequence] = files.size();
+    files.push_back({s.written_unix_ns, s.sequence, s.started_unix_ns,
+                     std::clamp<std::uint64_t>(s.interval_ns, 10'000'000, 3600 * std::nano::den),
+                     file.path()});
+  }
+  if (error) throw std::system_error(error, "cannot replay " + folder.string());
+  if (files.empty()) {
+    throw std::runtime_error("cannot replay " + folder.string() +
+                             ": it holds no snapshots; make some with `cupti-exporter record`");
+  }
+  // A wall clock that was set back must not play a process's snapshots out of order.
+  for (const auto& [id, sequences] : by_process) {
+    std::uint64_t latest = 0;
+    for (const auto& [sequence, index] : sequences) {
+      latest = files[index].written = std::max(latest, files[index].written);
+    }
+  }
+  std::sort(files.begin(), files.end(), [](const Recorded& a, const Recorded& b) {
+    return std::tie(a.written, a.sequence) < std::tie(b.written, b.sequence);
+  });
+
+  std::uint64_t previous = files.front().written;
+  for (const Recorded& file : files) {
+    // Longer gaps are times when nothing ran.
+    lap_length_ += nanoseconds(std::min(file.written - previous, 2 * file.interval));
+    previous = file.written;
+    frames_.push_back(
+        {file.path, lap_length_, file.started + 2 * file.interval >= files.front().written});
+  }
+  lap_length_ = std::max<nanoseconds>(lap_length_ + nanoseconds(files.back().interval), 1s);
+}
+
+void Replay::Play(const Frame& frame) {
+  ReadResult result = ReadSnapshot(AT_FDCWD, frame.path);
+  if (!result.snapshot) {
+    ++rejected_files_[static_cast<std::size_t>(result.rejection)];
+    return;
+  }
+  // Counts from before the recording began stay a baseline, or each lap would open with a spike.
+  if (frame.began_in_recording)
+    result.snapshot->started_unix_ns = lap_start_.time_since_epoch().count();
+  constexpr std::uint32_t kOddStride = 0x9E3779B9;
+  const auto recorded_id =
+      static_cast<std::uint32_t>(std::stoul(result.snapshot->process_id, nullptr, 16));
+  const std::string id = fmt::format("{:08x}", recorded_id + lap_ * kOddStride);
+  const bool up = !result.snapshot->exited;
+  processes_[id] = {id, "", std::move(result.snapshot), lap_start_ + frame.offset, up};
+}
+
+Observation Replay::Observe(Time now) {
+  // After a suspend or a step of the clock, go on from the same frame.
+  if (now < lap_start_ || now > lap_start_ + 2 * lap_length_ + 1min) {
+    lap_start_ = now - frames_[std::min(next_frame_, frames_.size() - 1)].offset;
+  }
+  while (true) {
+    while (next_frame_ < frames_.size() && lap_start_ + frames_[next_frame_].offset <= now) {
+      Play(frames_[next_frame_++]);
+    }
+    if (now < lap_start_ + lap_length_) break;
+    for (auto& [id, process] : processes_) process.up = false;
+    lap_start_ += lap_length_;
+    next_frame_ = 0;
+    ++lap_;
+  }
+
+  Observation observation{now, {}, {}, rejected_files_, true};
+  for (const auto& [id, process] : processes_) {
+    const bool departed = !process.up && now - process.written >= linger_;
+    (departed ? observation.departed : observation.processes).push_back(process);
+  }
+  for (const Process& process : observation.departed) processes_.erase(process.id);
+  return observation;
+}
+
+}  // namespace cupti_exporter

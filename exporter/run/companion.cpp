@@ -1,0 +1,45 @@
+#include "exporter/run/companion.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+
+#include "exporter/log.h"
+
+namespace cupti_exporter {
+
+Companion::Companion(std::string_view purpose, const std::function<void(const Channel&)>& body)
+    : purpose_(purpose) {
+  try {
+    auto [ours, theirs] = Channel::Pair();
+    pid_ = fork();
+    if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot fork");
+    if (pid_ == 0) {
+      DropInheritedDescriptors({theirs.get()});
+      body(theirs);
+      _exit(0);
+    }
+    channel_ = std::move(ours);
+  } catch (const std::exception& error) {
+    Log(LogLevel::kError, fmt::format("the {} failed: {}", purpose_, error.what()));
+    if (pid_ == 0) _exit(1);
+  }
+}
+
+void Companion::NoteEnded(pid_t child) {
+  if (child != pid_) return;
+  pid_ = -1;
+  Log(LogLevel::kWarn, fmt::format("the {} has died; the command goes on", purpose_));
+}
+
+void Companion::End() {
+  channel_ = Channel();
+  if (pid_ <= 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(std::exchange(pid_, -1), nullptr, 0);
+}
+
+}  // namespace cupti_exporter

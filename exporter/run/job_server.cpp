@@ -1,0 +1,99 @@
+#include "exporter/run/job_server.h"
+
+#include <optional>
+
+#include "exporter/log.h"
+#include "exporter/processes/shared_folder.h"
+#include "exporter/web/http_server.h"
+
+namespace cupti_exporter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTakeOverPoll = 50ms;
+constexpr auto kStartTimeout = 250ms;
+constexpr auto kEndTimeout = 3s;
+constexpr auto kReportTimeout = 60s;
+
+// Serves from whenever the port is free.
+class PatientServer {
+ public:
+  explicit PatientServer(const Settings& settings) : settings_(settings) {}
+
+  void TryPort() {
+    if (server_) return;
+    // Workload counters start at 0 with the port. Sums kept while waiting would differ from those
+    // of the run that had it before, and Prometheus would read the step as work.
+    monitor_.emplace(
+        std::make_unique<SharedFolder>(SharedFolder::Options{.directory = settings_.directory,
+                                                             .linger = settings_.linger,
+                                                             .remove_leftovers = true}),
+        Clock::now());
+    try {
+      const std::string& address = settings_.listen_address;
+      server_.emplace(address.empty() ? "127.0.0.1:19400" : address, settings_.telemetry_path,
+                      *monitor_);
+      monitor_->Poll();
+      Log(LogLevel::kInfo, "serving " + server_->Url());
+    } catch (const ListenError& error) {
+      // A taken port is normal: one run serves all on a node.
+      if (!std::exchange(complained_, true))
+        Log(error.port_taken ? LogLevel::kDebug : LogLevel::kWarn, error.what());
+      port_taken_ = error.port_taken;
+    }
+  }
+
+  void Poll() {
+    if (server_ && monitor_) monitor_->Poll();
+  }
+
+  bool WaitingForPort() const { return !server_ && port_taken_; }
+
+ private:
+  const Settings& settings_;
+  std::optional<Monitor> monitor_;
+  std::optional<HttpServer> server_;
+  bool complained_ = false;
+  bool port_taken_ = false;
+};
+
+[[noreturn]] void Serve(const Settings& settings, const ReportRequest& request,
+                        const Channel& channel) {
+  setpgid(0, 0);  // So that it goes on serving while the job's group is stopped.
+  TreeReport report(settings, request);
+  PatientServer server(settings);
+  server.TryPort();
+  channel.Send(0);
+
+  auto last_poll = std::chrono::steady_clock::now();
+  while (!channel.Wait(server.WaitingForPort() ? kTakeOverPoll : kLongestPoll)) {
+    server.TryPort();
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_poll < kLongestPoll - kTakeOverPoll) continue;
+    last_poll = now;
+    report.Poll();
+    server.Poll();
+  }
+  if (channel.Receive()) report.Finish();
+  _exit(0);  // Stopping CivetWeb in order would hold up the end of `run`.
+}
+
+}  // namespace
+
+JobServer::JobServer(const Settings& settings, const ReportRequest& request)
+    : Companion("metrics server", [&](const Channel& theirs) { Serve(settings, request, theirs); }),
+      wants_values_(request.WantsValues()) {
+  channel().Wait(kStartTimeout);
+}
+
+void JobServer::Report() {
+  channel().Send(0);
+  // Its channel closes when it ends.
+  while (channel().Wait(wants_values_ ? kReportTimeout : kEndTimeout)) {
+    if (!channel().Receive()) return;
+  }
+  Log(LogLevel::kWarn, "gave up waiting for the metrics server to report");
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,129 @@
+#include "exporter/web/http_server.h"
+
+#include <civetweb.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "exporter/log.h"
+#include "exporter/web/gzip.h"
+#include "exporter/web/landing_page.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+// CivetWeb tells why it could not start only through its log, on the thread that starts it.
+thread_local std::string* first_complaint = nullptr;
+
+int OnLogMessage(const mg_connection* /*connection*/, const char* message) {
+  if (first_complaint == nullptr) {
+    Log(LogLevel::kDebug, message);
+  } else if (first_complaint->empty()) {
+    *first_complaint = message;
+  }
+  return 1;
+}
+
+int Send(mg_connection* connection, int status, std::string_view type, std::string body) {
+  const char* encodings = mg_get_header(connection, "Accept-Encoding");
+  const bool gzip = encodings != nullptr && AcceptsGzip(encodings);
+  if (gzip) body = Gzip(body);
+  const std::string head = fmt::format(
+      "HTTP/1.1 {} {}\r\n"
+      "Content-Type: {}\r\n"
+      "Content-Length: {}\r\n"
+      "{}"
+      "Vary: Accept-Encoding\r\n"
+      "Allow: GET, HEAD\r\n"
+      "Cache-Control: no-store\r\n"
+      "X-Content-Type-Options: nosniff\r\n"
+      "Connection: close\r\n\r\n",
+      status, mg_get_response_code_text(connection, status), type, body.size(),
+      gzip ? "Content-Encoding: gzip\r\n" : "");
+  mg_write(connection, head.data(), head.size());
+  if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
+    mg_write(connection, body.data(), body.size());
+  }
+  return status;
+}
+
+}  // namespace
+
+HttpServer::HttpServer(const std::string& address, std::string telemetry_path, Monitor& monitor)
+    : host_(address.starts_with(':') ? "0.0.0.0" : address.substr(0, address.find(':'))),
+      telemetry_path_(std::move(telemetry_path)),
+      monitor_(monitor) {
+  const std::string listen = host_ + address.substr(address.find(':'));
+  // clang-format off
+  auto options = std::to_array<const char*>({
+      "listening_ports", listen.c_str(),
+      "num_threads", "16",
+      "request_timeout_ms", "3000",
+      "tcp_nodelay", "1",
+      "access_control_allow_origin", "",
+      nullptr});
+  // clang-format on
+  mg_callbacks callbacks{};
+  callbacks.log_message = OnLogMessage;
+  // This takes every request, so none reaches CivetWeb's own file, CGI or WebDAV code.
+  callbacks.begin_request = [](mg_connection* connection) {
+    try {
+      return static_cast<HttpServer*>(mg_get_user_data(mg_get_context(connection)))
+          ->Respond(connection);
+    } catch (const std::exception& error) {
+      Log(LogLevel::kError, std::string("cannot answer a request: ") + error.what());
+      mg_send_http_error(connection, 500, "%s", error.what());
+      return 500;
+    }
+  };
+
+  std::string complaint;
+  first_complaint = &complaint;
+  context_ = mg_start(&callbacks, this, options.data());
+  first_complaint = nullptr;
+  if (context_ != nullptr) return;
+  const bool taken = complaint.find(std::strerror(EADDRINUSE)) != std::string::npos;
+  if (taken) complaint = "the port is in use";
+  if (complaint.find("invalid port spec") != std::string::npos) complaint = "unknown host";
+  throw ListenError(
+      fmt::format("cannot listen on {}: {}; choose another address with --web.listen-address",
+                  listen, complaint),
+      taken);
+}
+
+HttpServer::~HttpServer() { mg_stop(context_); }
+
+int HttpServer::Port() const {
+  mg_server_port port{};
+  mg_get_server_ports(context_, 1, &port);
+  return port.port;
+}
+
+std::string HttpServer::Url() const {
+  return fmt::format("http://{}:{}{}", host_, Port(), telemetry_path_);
+}
+
+int HttpServer::Respond(mg_connection* connection) {
+  const mg_request_info& request = *mg_get_request_info(connection);
+  const std::string_view method = request.request_method;
+  const std::string_view path = request.local_uri != nullptr ? request.local_uri : "";
+  if (method != "GET" && method != "HEAD") {
+    return Send(connection, 405, kPlainText, "This server is read-only: use GET or HEAD.\n");
+  }
+  if (path == telemetry_path_) {
+    return Send(connection, 200, "text/plain; version=0.0.4; charset=utf-8", monitor_.Metrics());
+  }
+  if (path == "/healthz") return Send(connection, 200, kPlainText, "ok\n");
+  if (path == "/") {
+    return Send(connection, 200, "text/html; charset=utf-8",
+                RenderLandingPage(monitor_.Poll(), telemetry_path_));
+  }
+  return Send(connection, 404, kPlainText,
+              "Not found. The metrics are at " + telemetry_path_ + ".\n");
+}
+
+}  // namespace cupti_exporter

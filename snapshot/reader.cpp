@@ -1,0 +1,188 @@
+#include "snapshot/reader.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <unordered_set>
+
+#include "snapshot/descriptor.h"
+#include "snapshot/label.h"
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr int kOpenFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+// Rows may share one string or table, so a small file that verifies can unpack to gigabytes. This
+// counts what unpacking would copy.
+class Allowance {
+ public:
+  template <typename... Strings>
+  bool Text(const Strings*... strings) {
+    text_bytes_ += (std::size_t{0} + ... + (strings != nullptr ? strings->size() : 0));
+    return text_bytes_ <= kMaxSnapshotBytes;
+  }
+
+  template <typename Table, typename Check>
+  static bool Rows(const Table* table, std::size_t most, Check check) {
+    if (table == nullptr) return true;
+    return table->size() <= most && std::all_of(table->begin(), table->end(), check);
+  }
+
+  bool Covers(const wire::Gpu& gpu) {
+    const auto any = [](const auto&) { return true; };
+    const auto* times = gpu.time() != nullptr ? gpu.time()->kernel_durations() : nullptr;
+    return Text(gpu.uuid(), gpu.index(), gpu.instance(), gpu.name()) &&
+           Rows(gpu.kernels(), kMaxKernelRows + 1,
+                [&](auto* row) {
+                  return ++kernels_ <= kMaxKernelRows + kMaxGpus && Text(row->name());
+                }) &&
+           Rows(gpu.contexts(), kMaxContextRows + 1,
+                [&](auto* row) {
+                  return ++contexts_ <= kMaxContextRows + kMaxGpus && Text(row->id(), row->kind());
+                }) &&
+           Rows(gpu.copies(), kMaxKinds, any) && Rows(gpu.memory(), kMaxKinds, any) &&
+           (times == nullptr || (Rows(times->upper_bounds_ns(), kMaxHistogramBounds, any) &&
+                                 Rows(times->counts(), kMaxHistogramBounds + 1, any)));
+  }
+
+  bool Covers(const wire::Snapshot& s) {
+    return Text(s.process_id(), s.process(), s.workload(), s.run_id(), s.rank(), s.job_id(),
+                s.tree(), s.mode(), s.shim_version(), s.driver_version(), s.cupti_version()) &&
+           Rows(s.gpus(), kMaxGpus, [&](auto* row) { return Covers(*row); }) &&
+           Rows(s.functions(), kMaxFunctionRows + 1,
+                [&](auto* row) { return Text(row->name()); }) &&
+           Rows(s.errors(), kMaxErrorRows + 2,  // An `other` that is fatal, and one that is not.
+                [&](auto* row) { return Text(row->function(), row->error()); }) &&
+           Rows(s.sources(), kMaxSourceRows,
+                [&](auto* row) { return Text(row->name(), row->state(), row->reason()); });
+  }
+
+ private:
+  static constexpr std::size_t kMaxKinds = 32;  // Room for those that later writers add.
+  std::size_t text_bytes_ = 0;
+  std::size_t kernels_ = 0;
+  std::size_t contexts_ = 0;
+};
+
+template <typename... Strings>
+void MakeLabels(Strings&... strings) {
+  ((strings = ToLabel(strings)), ...);
+}
+
+template <typename Row, typename Key>
+bool Distinct(const std::vector<std::unique_ptr<Row>>& rows, Key key) {
+  std::unordered_set<decltype(key(*rows.front()))> seen(rows.size());
+  return std::all_of(rows.begin(), rows.end(),
+                     [&](const auto& row) { return seen.insert(key(*row)).second; });
+}
+
+// Kernels and functions. Names that differed may match once they are labels: the first keeps the
+// name, and the others go to `other`, so totals stay right.
+template <typename Row>
+void NormaliseNamed(std::vector<std::unique_ptr<Row>>& rows, std::uint64_t Row::*count) {
+  std::unordered_set<std::string_view> seen(rows.size());
+  for (const auto& row : rows) {
+    MakeLabels(row->name);
+    if (row->name.empty() || !seen.insert(row->name).second) row->name = kOtherLabel;
+    if (row->name == kOtherLabel) row->admission.reset();
+    if (!row->admission) continue;
+    *row->admission = {
+        std::min(row->admission->count(), (*row).*count),
+        std::min(row->admission->total_ns(), row->timing ? row->timing->total_ns() : 0)};
+  }
+}
+
+bool WellFormed(const wire::HistogramT& histogram) {
+  // Bounds closer than a double's precision would print as the same `le`.
+  constexpr std::uint64_t kLargestBound = 1'000'000'000'000'000;
+  const auto& bounds = histogram.upper_bounds_ns;
+  return histogram.counts.size() == bounds.size() + 1 &&
+         std::adjacent_find(bounds.begin(), bounds.end(), std::greater_equal()) == bounds.end() &&
+         (bounds.empty() || bounds.back() <= kLargestBound);
+}
+
+bool Normalise(wire::GpuT& gpu) {
+  MakeLabels(gpu.uuid, gpu.index, gpu.instance, gpu.name);
+  for (const auto& context : gpu.contexts) MakeLabels(context->id, context->kind);
+  NormaliseNamed(gpu.kernels, &wire::KernelT::launches);
+  // Kinds that a later writer added have no name here.
+  std::erase_if(gpu.copies, [](auto& row) { return row->direction > wire::CopyDirection::MAX; });
+  std::erase_if(gpu.memory, [](auto& row) {
+    return row->kind > wire::MemoryKind::MAX || row->kind == wire::MemoryKind::pinned;
+  });
+  return Distinct(gpu.contexts, [](auto& row) { return row.id; }) &&
+         Distinct(gpu.copies, [](auto& row) { return row.direction; }) &&
+         Distinct(gpu.memory, [](auto& row) { return row.kind; }) &&
+         (!gpu.time || !gpu.time->kernel_durations || WellFormed(*gpu.time->kernel_durations));
+}
+
+bool Normalise(wire::SnapshotT& s) {
+  MakeLabels(s.process_id, s.process, s.workload, s.run_id, s.rank, s.job_id, s.mode,
+             s.shim_version, s.driver_version, s.cupti_version);
+  for (const auto& error : s.errors) MakeLabels(error->function, error->error);
+  for (const auto& source : s.sources) MakeLabels(source->name, source->state, source->reason);
+  NormaliseNamed(s.functions, &wire::ApiFunctionT::calls);
+  if (s.pinned) s.pinned->kind = wire::MemoryKind::pinned;
+  return IsProcessId(s.process_id) &&
+         std::all_of(s.gpus.begin(), s.gpus.end(), [](auto& gpu) { return Normalise(*gpu); }) &&
+         Distinct(s.gpus,
+                  [](auto& row) { return row.uuid + '\n' + row.index + '\n' + row.instance; }) &&
+         Distinct(s.errors,
+                  [](auto& row) { return row.function + (row.fatal ? '\n' : '\t') + row.error; }) &&
+         Distinct(s.sources, [](auto& row) { return row.name; });
+}
+
+}  // namespace
+
+bool IsProcessId(std::string_view text) {
+  return text.size() == 8 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+ReadResult ParseSnapshot(std::span<const std::uint8_t> bytes) {
+  if (bytes.size() > kMaxSnapshotBytes) return {nullptr, Rejection::kTooLarge};
+  constexpr std::size_t kHeaderBytes = 8;
+  if (bytes.size() < kHeaderBytes) return {nullptr, Rejection::kCorrupt};
+  if (!wire::SnapshotBufferHasIdentifier(bytes.data())) {
+    const bool ours = bytes[4] == 'C' && bytes[5] == 'P' && bytes[6] == 'X';
+    return {nullptr, ours ? Rejection::kUnknownFormat : Rejection::kCorrupt};
+  }
+  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
+  if (!wire::VerifySnapshotBuffer(verifier)) return {nullptr, Rejection::kCorrupt};
+  const wire::Snapshot& flat = *wire::GetSnapshot(bytes.data());
+  if (!Allowance().Covers(flat)) return {nullptr, Rejection::kOverLimit};
+
+  std::unique_ptr<wire::SnapshotT> snapshot(flat.UnPack());
+  if (!Normalise(*snapshot)) return {nullptr, Rejection::kCorrupt};
+  return {std::move(snapshot)};
+}
+
+ReadResult ReadSnapshot(int folder, const std::string& name) {
+  const Descriptor file(openat(folder, name.c_str(), kOpenFlags));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) {
+    return {nullptr, errno == ELOOP ? Rejection::kNotAFile : Rejection::kUnreadable};
+  }
+  if (!S_ISREG(status.st_mode)) return {nullptr, Rejection::kNotAFile};
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size > kMaxSnapshotBytes) return {nullptr, Rejection::kTooLarge};
+
+  // A copy, not a mapping: the owner could change or truncate the file after it was verified.
+  std::vector<std::uint8_t> bytes(size);
+  const ssize_t length = read(file.get(), bytes.data(), size);
+  if (length < 0) return {nullptr, Rejection::kUnreadable};
+  return ParseSnapshot({bytes.data(), static_cast<std::size_t>(length)});
+}
+
+WriterLock ProbeWriterLock(int folder, const std::string& process_id) {
+  const std::string name = process_id + std::string(kLockSuffix);
+  const Descriptor file(openat(folder, name.c_str(), kOpenFlags));
+  if (!file) return WriterLock::kMissing;
+  return flock(file.get(), LOCK_SH | LOCK_NB) == 0 ? WriterLock::kReleased : WriterLock::kHeld;
+}
+
+}  // namespace cupti_exporter
