@@ -1,0 +1,1 @@
+"""The GPU overhead benchmark: python3 -m bench. docs/benchmark.md describes the method."""

@@ -1,0 +1,36 @@
+"""What a hook adds to a call, from pairs of batches inside one process."""
+from statistics import median
+
+from .estimate import Estimate, split
+from .stage import Benchmark, Stage
+from .variant import BARE, EXACT, LAUNCH_TARGET_NS, LIGHT, SAMPLED
+
+TRIVIAL_CALLS = ("cuCtxGetDevice", "cuDevicePrimaryCtxGetState")
+LAUNCH = "cuLaunchKernel"
+_TRIVIAL_TARGET_NS = {LIGHT: 5.0}
+
+
+def run(benchmark: Benchmark, stage: Stage) -> None:
+    # Bare pairs an entry point with itself, which shows what the method makes of no difference.
+    workers = stage.start(benchmark.among(BARE, LIGHT, SAMPLED, EXACT))
+    calls = [*((function, 1, 0.2) for function in TRIVIAL_CALLS), (LAUNCH, 1, 1.2), (LAUNCH, 8, 1)]
+    rows, data = [], {}
+    for function, threads, seconds in calls:
+        call = function if threads == 1 else f"{function}, {threads} threads"
+        targets = LAUNCH_TARGET_NS if function == LAUNCH else _TRIVIAL_TARGET_NS
+        for worker in workers:
+            variant = worker.variant
+            with stage.surviving(variant):
+                pairs = worker.ask("pair", function, threads, seconds * benchmark.scale)
+                if bool(pairs["intercepted"]) != bool(variant.mode):
+                    raise worker.failure("is intercepted" if variant == BARE else "has no hook")
+                differences = [a - b for a, b in zip(pairs["hooked_ns"], pairs["raw_ns"])]
+                # Medians shed interrupts and window edges; the windows section measures those.
+                added = Estimate.mean([median(part) for part in split(differences, 20)])
+                benchmark.hook_ns[variant, call] = data[f"{variant.name} {call}"] = added
+                rows.append({
+                    "call": call, "variant": variant.name,
+                    "driver's, ns": f"{median(pairs['raw_ns']):.1f}", "added, ns": f"{added:.1f}",
+                    "target": targets.get(variant, ""),
+                    "verdict": added.verdict(targets.get(variant))})
+    benchmark.report.table("Hooks alone, paired inside one process", rows, data)

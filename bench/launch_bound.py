@@ -1,0 +1,50 @@
+"""Judges launch-bound Python by its parts, since the whole is too noisy to resolve 1%.
+
+The cost is calls times the cost of a hook, plus the cost of tracing times the share traced.
+"""
+from statistics import fmean
+
+from .estimate import Estimate
+from .hooks import LAUNCH, TRIVIAL_CALLS
+from .stage import Benchmark, Stage, increase, own_view, traced_share
+from .turns import Timings
+from .variant import BARE, BARE_AGAIN, EXACT, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
+
+
+def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -> None:
+    if not (judged := [variant for variant in (LIGHT, SAMPLED) if variant in timings]):
+        return
+    # Alone and unbroken, so that the governor treats it as it would a real job.
+    worker = stage.of(judged[-1])[0]
+    before = stage.settled_scrape()
+    steps = worker.run_for(4)
+    view = own_view(stage.exporter.scrape(), worker)
+    after = stage.settled_scrape()
+    calls = increase(before, after, "cuda_api_calls_total", [worker]) / len(steps)
+    launches = increase(before, after, "cuda_kernel_launches_total", [worker]) / len(steps)
+    share = traced_share(before, after, [worker])
+
+    # Unbroken steps run warmer than those in turns. The shorter gives the larger percentage.
+    percent = 100 / min(timings[BARE].mean, fmean(steps))
+    rows = []
+    for variant in judged:
+        trivial = max((benchmark.hook_ns[variant, call] for call in TRIVIAL_CALLS),
+                      key=lambda cost: cost.value)
+        hooks = trivial * (calls - launches) + benchmark.hook_ns[variant, LAUNCH] * launches
+        total = hooks * percent
+        row = {"variant": variant.name, "hooks, %": f"{total:.2f}"}
+        if variant == SAMPLED:
+            if EXACT not in timings:
+                rows.append(row | {"verdict": "unresolved: needs the exact variant"})
+                continue
+            tracing = timings[EXACT].beyond(timings[BARE])
+            noise = timings.get(BARE_AGAIN, timings[BARE]).beyond(timings[BARE]).value
+            tracing = Estimate(tracing.value, max(tracing.margin, abs(noise))) * percent
+            total += tracing * min(share, 1)
+            row |= {"tracing, %": f"{tracing:.1f}", "traced": f"{share:.1%}", "shim's view": view}
+        target = SLOWDOWN_TARGET[variant]
+        rows.append(row | {"added, %": f"{total:.2f}", "target": str(target),
+                           "verdict": total.verdict(target)})
+    benchmark.report.table(
+        f"Launch-bound training by its parts: {calls:.0f} calls and {launches:.0f} launches in a "
+        f"step of {100 / percent / 1e6:.2f} ms", rows)

@@ -1,0 +1,107 @@
+#include "bench/native/loads.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "bench/native/gpu.h"
+#include "bench/native/launch_loop.h"
+
+namespace cupti_exporter::bench {
+namespace {
+
+Load Launches(int threads, const std::vector<int>& cores) {
+  auto loop = std::make_shared<LaunchLoop>(threads, cores);
+  return {[loop] { return loop->Batch(JobsLaunch()); }, loop->launches_per_batch()};
+}
+
+// Never waits, and has several queues to fill, so that it keeps its pace on a shared GPU.
+Load Flood() {
+  constexpr int kLaunches = 250;
+  const std::array streams = {NewStream(), NewStream(), NewStream(), NewStream()};
+  auto step = [streams, empty = Kernel("empty")] {
+    for (CUstream stream : streams) LaunchMany(JobsLaunch(), empty, stream, kLaunches);
+  };
+  return {[step] { return NanosecondsOf(step); }, kLaunches * static_cast<int>(streams.size())};
+}
+
+Load ManyBlocks() {
+  constexpr int kLaunches = 100;
+  constexpr unsigned kBlocks = 65536, kThreads = 128;
+  CUdeviceptr words = 0;
+  CUDA_CALL(cuMemAlloc, &words, sizeof(std::uint32_t) * kBlocks * kThreads);
+  auto step = [words, store = Kernel("store"), stream = NewStream()]() mutable {
+    void* argument = &words;
+    for (int i = 0; i < kLaunches; ++i) {
+      CUDA_CALL(cuLaunchKernel, store, kBlocks, 1, 1, kThreads, 1, 1, 0, stream, &argument,
+                nullptr);
+    }
+    Synchronize();
+  };
+  return {[step]() mutable { return NanosecondsOf(std::ref(step)); }, kLaunches};
+}
+
+Load Graph() {
+  constexpr int kNodes = 1000, kReplays = 10;
+  CUstream stream = NewStream();
+  CUfunction empty = Kernel("empty");
+  CUgraph graph = nullptr;
+  CUgraphExec exec = nullptr;
+  CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  LaunchMany(JobsLaunch(), empty, stream, kNodes);
+  CUDA_CALL(cuStreamEndCapture, stream, &graph);
+  CUDA_CALL(cuGraphInstantiateWithFlags, &exec, graph, 0);
+  auto step = [exec, stream] {
+    for (int i = 0; i < kReplays; ++i) CUDA_CALL(cuGraphLaunch, exec, stream);
+    Synchronize();
+  };
+  return {[step] { return NanosecondsOf(step); }, kNodes * kReplays};
+}
+
+std::uint64_t& MapCounter(const std::string& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  void* mapped = mmap(nullptr, sizeof(std::uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (mapped == MAP_FAILED) throw std::system_error(errno, std::generic_category(), path);
+  close(file);
+  return *static_cast<std::uint64_t*>(mapped);
+}
+
+// One rank of a launch-bound job that meets the others after each step. The barrier file holds
+// the number of arrivals so far. The pause stands for a framework's work between launches.
+Load Rank(const std::string& barrier_file, unsigned ranks) {
+  constexpr int kLaunches = 200;
+  constexpr double kPauseSeconds = 20e-6;
+  auto step = [arrivals = std::atomic_ref(MapCounter(barrier_file)), ranks, empty = Kernel("empty"),
+               stream = NewStream()] {
+    for (int i = 0; i < kLaunches; ++i) {
+      LaunchMany(JobsLaunch(), empty, stream, 1);
+      for (const Clock::time_point end = After(kPauseSeconds); Clock::now() < end;) {
+      }
+    }
+    Synchronize();
+    const std::uint64_t everyone = (arrivals.fetch_add(1) / ranks + 1) * ranks;
+    while (arrivals.load() < everyone) std::this_thread::yield();
+  };
+  return {[step] { return NanosecondsOf(step); }, kLaunches};
+}
+
+}  // namespace
+
+Load MakeLoad(std::istream& description, const std::vector<int>& cores) {
+  std::string name, path;
+  int count = 0;
+  description >> name;
+  if (name == "many_blocks") return ManyBlocks();
+  if (name == "flood") return Flood();
+  if (name == "graph") return Graph();
+  if (name == "launch_loop" && description >> count && count > 0) return Launches(count, cores);
+  if (name == "ranks" && description >> path >> count && count > 0) return Rank(path, count);
+  throw std::invalid_argument("unknown or incomplete load: " + name);
+}
+
+}  // namespace cupti_exporter::bench

@@ -1,0 +1,87 @@
+"""The PyTorch loads. Each function builds one, and returns a step that waits for the GPU."""
+from typing import Callable
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+Step = Callable[[], object]
+
+
+def _training(layers: int, width: int, batch: int, length: int, dtype: torch.dtype,
+              fused: bool) -> Step:
+    model = nn.Sequential(*(
+        nn.TransformerEncoderLayer(width, width // 64, 4 * width, dropout=0, activation="gelu",
+                                   batch_first=True, device="cuda", dtype=dtype)
+        for _ in range(layers)))
+    # Power, and so the clock, depends on the data. A rate of 0 keeps that the same in variants
+    # that have taken different numbers of steps.
+    optimizer = torch.optim.AdamW(model.parameters(), lr=0.0, fused=fused or None)
+    inputs, targets = torch.randn(2, batch, length, width, device="cuda", dtype=dtype)
+
+    def step() -> object:
+        optimizer.zero_grad()
+        loss = functional.mse_loss(model(inputs), targets)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
+
+
+def launch_bound() -> Step:
+    return _training(layers=4, width=128, batch=8, length=32, dtype=torch.float32, fused=False)
+
+
+def gpu_bound() -> Step:
+    return _training(layers=4, width=2048, batch=16, length=512, dtype=torch.bfloat16, fused=True)
+
+
+class _DecoderLayer(nn.Module):
+    """Attends from one new token to a full cache, whose last place the token takes."""
+
+    def __init__(self, width: int, cached: int) -> None:
+        super().__init__()
+        self.qkv = nn.Linear(width, 3 * width, bias=False)
+        self.out = nn.Linear(width, width, bias=False)
+        self.up = nn.Linear(width, 6 * width, bias=False)
+        self.down = nn.Linear(3 * width, width, bias=False)
+        self.register_buffer("cache", torch.randn(2, 1, width // 64, cached, 64))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        qkv = self.qkv(functional.rms_norm(x, x.shape[-1:])).view(3, 1, -1, 1, 64)
+        self.cache[:, :, :, -1:] = qkv[1:]
+        attended = functional.scaled_dot_product_attention(qkv[0], self.cache[0], self.cache[1])
+        x = x + self.out(attended.reshape(1, -1))
+        gate, value = self.up(functional.rms_norm(x, x.shape[-1:])).chunk(2, dim=-1)
+        return x + self.down(functional.silu(gate) * value)
+
+
+def decode() -> Step:
+    width, tokens = 1024, 32000
+    with torch.device("cuda"):
+        model = nn.Sequential(
+            nn.Embedding(tokens, width), *(_DecoderLayer(width, 512) for _ in range(20)),
+            nn.Linear(width, tokens, bias=False)).to(torch.bfloat16).requires_grad_(False)
+        token = torch.zeros(1, dtype=torch.long)
+
+    def next_token() -> None:
+        token.copy_(model(token).argmax(-1))
+
+    # Libraries set themselves up at their first use on a stream, which capture forbids.
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        next_token()
+    with torch.cuda.graph(graph, stream=stream):
+        next_token()
+
+    # The graph holds only the addresses of the weights, so the step must keep them alive.
+    def step(weights: nn.Module = model) -> object:
+        graph.replay()
+        return token.item()
+
+    return step
+
+
+LOADS = {load.__name__: load for load in (launch_bound, gpu_bound, decode)}
