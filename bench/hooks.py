@@ -31,6 +31,6 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
                 rows.append({
                     "call": call, "variant": variant.name,
                     "driver's, ns": f"{median(pairs['raw_ns']):.1f}", "added, ns": f"{added:.1f}",
-                    "target": targets.get(variant, ""),
+                    "target": f"{targets[variant]:g}" if variant in targets else "",
                     "verdict": added.verdict(targets.get(variant))})
     benchmark.report.table("Hooks alone, paired inside one process", rows, data)

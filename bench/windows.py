@@ -6,7 +6,7 @@ from .hooks import LAUNCH
 from .stage import Benchmark, Stage, own_view, traced_share
 from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED
 
-_SECONDS = {BARE: 4, LIGHT: 3, SAMPLED: 8}
+_SECONDS = {BARE: 5, LIGHT: 4, SAMPLED: 8}
 _SLOW = 1.15  # Of the median. It only sorts batches for the reader; the verdict does not use it.
 
 

@@ -34,7 +34,8 @@ class LaunchLoop {
   int launches_per_batch() const { return kBatch * static_cast<int>(others_.size() + 1); }
 
   // Nanoseconds until every thread has launched its batch. The wait for the GPU is not timed.
-  double Batch(LaunchFunction launch) {
+  // Not inlined, so that every caller times the same code.
+  [[gnu::noinline]] double Batch(LaunchFunction launch) {
     launch_ = launch;
     const double elapsed = NanosecondsOf([&] {
       if (!others_.empty()) meeting_.arrive_and_wait();

@@ -21,7 +21,7 @@ void* RawSymbol(const std::string& name) {
   throw std::runtime_error("cannot find the driver's own " + name);
 }
 
-// One copy of the loop serves both entry points, so that its alignment favours neither.
+// One copy of this loop serves both entry points, so that its alignment favours neither.
 template <typename... Arguments>
 [[gnu::noinline]] double NanosecondsPerCall(void* entry, Arguments... arguments) {
   constexpr int kCalls = 2000;
@@ -40,12 +40,13 @@ PairedCalls Alternate(const std::string& function, double seconds, int core, con
   PairedCalls pairs;
   pairs.intercepted = hooked != raw;
   const Pinning pinning(core);
-  for (const Clock::time_point end = After(seconds); Clock::now() < end;) {
-    // Each goes first in every other pair.
-    pairs.hooked_ns.push_back(batch(hooked));
-    pairs.raw_ns.push_back(batch(raw));
-    pairs.raw_ns.push_back(batch(raw));
-    pairs.hooked_ns.push_back(batch(hooked));
+  // Each goes first in every other pair. With a call site each, the two differed by 1% even when
+  // they were the same function.
+  const Clock::time_point end = After(seconds);
+  for (unsigned turn = 0; turn % 4 != 0 || Clock::now() < end; ++turn) {
+    const bool through_hook = turn % 4 == 0 || turn % 4 == 3;
+    const double nanoseconds = batch(through_hook ? hooked : raw);
+    (through_hook ? pairs.hooked_ns : pairs.raw_ns).push_back(nanoseconds);
   }
   return pairs;
 }
