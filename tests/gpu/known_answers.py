@@ -110,9 +110,10 @@ def tracing_problems(final, mode):
 
 
 def health(scrape):
-    """The product's own metrics on one line, for failure messages."""
+    """What the shim says of itself, on one line, for failure messages."""
     return "; ".join(
         " ".join([sample.name.removeprefix("cupti_exporter_"),
                   *(sample.labels.get(label, "") for label in ("source", "state", "reason"))]
                  ).strip() + f" = {sample.value:g}"
-        for sample in scrape.samples if sample.name.startswith("cupti_exporter_"))
+        for sample in scrape.samples
+        if sample.name.startswith("cupti_exporter_") and "pid" in sample.labels)
