@@ -28,6 +28,8 @@ else()
   find_cuda_headers(cuda_header_folders ${repository}/.deps/cuda $ENV{CUDA_HOME} /usr/local/cuda)
 endif()
 
+list(GET cuda_header_folders 0 CUDA_HEADERS_DIR)  # The one with the CUPTI headers.
+
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   add_library(cuda_headers INTERFACE)
   target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_header_folders})
