@@ -1,0 +1,70 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "The shim's stubs are written for x86-64, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SHIM_DIRECTORY})
+
+# CUPTI's list of driver callbacks names every symbol that any driver has exported.
+file(STRINGS ${CUDA_HEADERS_DIR}/cupti_driver_cbid.h symbols REGEX "_CBID_cu[A-Z]")
+list(TRANSFORM symbols REPLACE ".*_CBID_(cu[A-Za-z0-9_]+).*" "EXPORT \\1")
+list(FILTER symbols EXCLUDE REGEX "cuD3D|cuWGL")
+list(REMOVE_DUPLICATES symbols)
+list(JOIN symbols "\n" exports)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/preload/driver_symbols.inc CONTENT "${exports}\n")
+
+add_library(preload MODULE front/exports_x86_64.S front/front.c)
+target_include_directories(preload PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(preload PRIVATE _GNU_SOURCE)
+target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(preload PRIVATE LINKER:-z,defs,-z,now)
+
+# All that can be tested without a driver: plain code on plain structs.
+add_library(shim_logic STATIC
+  publish/identity.cpp
+  publish/kernel_name.cpp
+  publish/label_cap.cpp
+  state/api_errors.cpp
+  state/contexts.cpp
+  state/counters.cpp
+  state/graph_execs.cpp
+  state/memory_ledger.cpp
+  state/shapes.cpp
+  tracing/busy_time.cpp
+  tracing/estimator.cpp
+  tracing/false_records.cpp
+  tracing/governor.cpp)
+target_link_libraries(shim_logic PUBLIC snapshot cuda_headers Threads::Threads)
+
+add_library(core MODULE
+  hooks/context_hooks.cpp
+  hooks/copy_hooks.cpp
+  hooks/describe_work.cpp
+  hooks/driver.cpp
+  hooks/entry_points.cpp
+  hooks/graph_hooks.cpp
+  hooks/hook_table.cpp
+  hooks/launch_hooks.cpp
+  hooks/memory_hooks.cpp
+  hooks/opaque_hooks.cpp
+  hooks/streams.cpp
+  hooks/stubs_x86_64.S
+  lifecycle.cpp
+  process.cpp
+  publish/api_rows.cpp
+  publish/gpu_identity.cpp
+  publish/gpu_rows.cpp
+  publish/publisher.cpp
+  tracing/cupti.cpp
+  tracing/cupti_search.cpp
+  tracing/record_inbox.cpp
+  tracing/tracer.cpp
+  tracing/tracing_switch.cpp)
+target_link_libraries(core PRIVATE shim_logic ${CMAKE_DL_LIBS})
+# The core brings its own C++ runtime and shows none of it, so the job's may be any other.
+target_link_options(core PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,--gc-sections,-z,defs,-z,now,-z,nodelete)
+
+set_target_properties(preload core PROPERTIES PREFIX "")
+add_dependencies(preload core)
+install(TARGETS preload core DESTINATION ${SHIM_DIRECTORY})

@@ -1,0 +1,133 @@
+// The part of the shim that every process loads. It needs only libc, has no constructor, and loads
+// the core when a driver function is first looked up or called.
+//
+// Any thread may be here, also from a constructor that holds the loader's lock. So there is no lock
+// of our own: each step gives the same result when two threads repeat it.
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "preload/front/interface.h"
+
+typedef void* (*Dlsym)(void* handle, const char* symbol);
+
+// Defined in the assembly file.
+#pragma GCC visibility push(hidden)
+extern const char export_names[];
+extern const unsigned export_name_offsets[];
+extern _Atomic(void*) export_targets[];
+extern const char exports_begin[];
+extern const char exports_end[];
+#pragma GCC visibility pop
+
+static __thread void* thread_slot __attribute__((tls_model("initial-exec")));
+
+static Dlsym NextDlsym(void) {
+  static _Atomic(Dlsym) known;
+  Dlsym next = known;
+  if (next == NULL) {
+    // dlvsym alone would skip a second interposer, such as a GPU-sharing layer.
+    const Dlsym of_libc = (Dlsym)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    next = (Dlsym)of_libc(RTLD_NEXT, "dlsym");
+    known = next;
+  }
+  return next;
+}
+
+static bool IsOurExport(const char* address) {
+  return address >= exports_begin && address < exports_end;
+}
+
+static bool IsInLibrary(const void* address, const char* name_prefix) {
+  Dl_info info;
+  return dladdr(address, &info) != 0 && info.dli_fname != NULL &&
+         strncmp(basename(info.dli_fname), name_prefix, strlen(name_prefix)) == 0;
+}
+
+static void* FindInDriver(const char* symbol) {
+  void* found = NextDlsym()(RTLD_NEXT, symbol);
+  if (found != NULL) return found;
+  // Python loads the driver RTLD_LOCAL, out of sight of RTLD_NEXT. The handle stays open, because
+  // the address is kept.
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return driver != NULL ? NextDlsym()(driver, symbol) : NULL;
+}
+
+static void* HookNothing(const struct Front* front, const char* symbol, void* real) {
+  (void)front;
+  (void)symbol;
+  return real;
+}
+
+static CoreEntry LoadCore(void) {
+  Dl_info info;
+  void* self = NULL;
+  char path[PATH_MAX + sizeof "/core.so"] = "";
+  if (dladdr1(exports_begin, &info, &self, RTLD_DL_LINKMAP) != 0) {
+    dlinfo(self, RTLD_DI_ORIGIN, path);
+  }
+  memcpy(path + strlen(path), "/core.so", sizeof "/core.so");
+  void* core = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* entry = core != NULL ? NextDlsym()(core, CUPTI_EXPORTER_CORE_ENTRY) : NULL;
+  if (entry != NULL) return (CoreEntry)entry;
+  dprintf(STDERR_FILENO, "cupti-exporter: this process is not monitored: %s\n", dlerror());
+  return HookNothing;
+}
+
+static void* Hook(const char* symbol, void* real) {
+  static _Atomic(CoreEntry) core;
+  const int job_errno = errno;
+  if (core == NULL) core = LoadCore();
+  const struct Front front = {(char*)&thread_slot - (char*)__builtin_thread_pointer(),
+                              FindInDriver};
+  void* hook = core(&front, symbol, real);
+  dlerror();  // The job's lookup succeeded, whatever became of ours.
+  errno = job_errno;
+  return hook;
+}
+
+static int NoDriver(void) { return 100; }  // CUDA_ERROR_NO_DEVICE
+
+// The first call of an export, by a program that is linked to the driver.
+void* BindExport(unsigned number) {
+  const char* symbol = export_names + export_name_offsets[number];
+  void* real = FindInDriver(symbol);
+  if (real == NULL) return (void*)NoDriver;
+  void* hook = Hook(symbol, real);
+  export_targets[number] = hook;
+  return hook;
+}
+
+struct Lookup {
+  void* result;
+  Dlsym jump_to;  // If set, the lookup is passed on, and `result` is unused.
+};
+
+struct Lookup InterceptLookup(void* handle, const char* symbol, const void* caller) {
+  const struct Lookup pass_on = {NULL, NextDlsym()};
+  // RTLD_NEXT reaches an export of ours, or comes from a layer beneath us: either way the job's
+  // call is counted once.
+  if (handle == RTLD_NEXT || symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u' ||
+      symbol[2] < 'A' || symbol[2] > 'Z') {
+    return pass_on;
+  }
+  void* found = NextDlsym()(handle, symbol);
+  if (found == NULL) return pass_on;
+
+  if (IsOurExport(found)) {
+    // A probe must not find CUDA where only we are. This lookup fails, and so sets dlerror.
+    if (FindInDriver(symbol) == NULL) return (struct Lookup){NextDlsym()(RTLD_NEXT, symbol), NULL};
+    return pass_on;
+  }
+  // What NVIDIA's tool libraries ask of the driver on our behalf is not the job's doing.
+  if (!IsInLibrary(found, "libcuda.so") || IsInLibrary(caller, "libcupti.so") ||
+      IsInLibrary(caller, "libnvidia-ml.so") || IsInLibrary(caller, "libcuda.so")) {
+    return pass_on;
+  }
+  return (struct Lookup){Hook(symbol, found), NULL};
+}

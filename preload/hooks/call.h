@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "preload/clock.h"
+#include "preload/process.h"
+
+namespace cupti_exporter {
+
+inline Counters*& ThreadSlot() {
+  return *reinterpret_cast<Counters**>(static_cast<char*>(__builtin_thread_pointer()) +
+                                       thread_slot_offset);
+}
+
+// The driver call that a stub has just sent to a hook. Each way of passing it on takes the hook's
+// own arguments, unchanged in type, and counts a failure.
+class Call {
+ public:
+  Call() : counters_(*ThreadSlot()), number_(static_cast<std::uint32_t>(counters_.entered)) {}
+
+  Counters& counters() const { return counters_; }
+
+  // The stream as the shim's own calls must name it.
+  CUstream Stream(CUstream stream = nullptr) const {
+    const bool per_thread = stream == nullptr && process->entry_points[number_].per_thread_stream;
+    return per_thread ? CU_STREAM_PER_THREAD : stream;
+  }
+
+  template <typename... Arguments>
+  CUresult Untimed(Arguments... arguments) const {
+    const CUresult result = reinterpret_cast<CUresult (*)(Arguments...)>(
+        process->entry_points[number_].real)(arguments...);
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) [[unlikely]] {
+      process->errors.Add(number_, result);
+    }
+    return result;
+  }
+
+  template <typename... Arguments>
+  CUresult Timed(Arguments... arguments) const {
+    return Weighted(1, arguments...);
+  }
+
+  // Times the first calls, and then one in kSampleEvery at random.
+  template <typename... Arguments>
+  CUresult Sampled(Arguments... arguments) const {
+    if (process->settings.mode == Mode::kExact || counters_.calls[number_].Get() <= kAlwaysTimed) {
+      return Weighted(1, arguments...);
+    }
+    counters_.random = counters_.random * 1664525 + 1013904223;
+    if (counters_.random > UINT32_MAX / kSampleEvery) return Untimed(arguments...);
+    return Weighted(kSampleEvery, arguments...);
+  }
+
+  // For a call that waits for the GPU.
+  template <typename... Arguments>
+  CUresult Waiting(Arguments... arguments) const {
+    const Nanos start = SteadyNow();
+    counters_.waiting_since.Set(start);
+    const CUresult result = Untimed(arguments...);
+    // In this order the timer may miss a wait for a moment, but never counts it twice.
+    counters_.waiting_since.Set(0);
+    std::atomic_thread_fence(std::memory_order_release);  // For ApiRows::FillSyncWait.
+    const Nanos duration = SteadyNow() - start;
+    counters_.wait_ns.Add(duration);
+    counters_.waits.Add(1);
+    counters_.times[number_].Add(duration, 1);
+    return result;
+  }
+
+ private:
+  static constexpr std::uint64_t kAlwaysTimed = 1024;
+  static constexpr std::uint32_t kSampleEvery = 32;
+
+  template <typename... Arguments>
+  CUresult Weighted(std::uint64_t weight, Arguments... arguments) const {
+    const Nanos start = SteadyNow();
+    const CUresult result = Untimed(arguments...);
+    counters_.times[number_].Add(SteadyNow() - start, weight);
+    return result;
+  }
+
+  Counters& counters_;
+  const std::uint32_t number_;
+};
+
+// Runs `bookkeeping` if the driver's call succeeded, and returns the driver's result.
+template <typename Bookkeeping>
+CUresult OnSuccess(CUresult result, Bookkeeping bookkeeping) {
+  if (result == CUDA_SUCCESS) Guarded(bookkeeping);
+  return result;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,146 @@
+// The lives of contexts and streams, and stream capture.
+#include "preload/hooks/call.h"
+#include "preload/hooks/hook_table.h"
+#include "preload/hooks/streams.h"
+
+namespace cupti_exporter {
+namespace {
+
+void Close(Context context) {
+  if (!context) return;
+  process->contexts.Close(context);
+  process->memory.RemoveOwnedBy(context.serial);
+  process->kernel_shapes.Clear();  // Its modules are gone, and their addresses free for reuse.
+}
+
+bool PrimaryIsActive(CUdevice device) {
+  unsigned flags = 0;
+  int active = 0;
+  return process->driver.primaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active != 0;
+}
+
+void OpenPrimary(CUcontext handle, CUdevice device) {
+  const std::lock_guard lock(process->primary_mutex);
+  process->contexts.Open(handle, GpuOf(device), ContextKind::kPrimary);
+}
+
+void ClosePrimaryIfEnded(CUdevice device) {
+  const std::lock_guard lock(process->primary_mutex);
+  if (!PrimaryIsActive(device)) Close(process->contexts.Primary(GpuOf(device)));
+}
+
+CUresult PrimaryRetain(CUcontext* context, CUdevice device) {
+  return OnSuccess(Call().Timed(context, device), [&] { OpenPrimary(*context, device); });
+}
+
+CUresult PrimaryReleaseOrReset(CUdevice device) {
+  return OnSuccess(Call().Timed(device), [&] { ClosePrimaryIfEnded(device); });
+}
+
+// The device is the last argument of every ABI.
+template <typename... Rest>
+CUresult Create(CUcontext* context, Rest... rest) {
+  return OnSuccess(Call().Timed(context, rest...), [&] {
+    const CUdevice device = std::get<sizeof...(Rest) - 1>(std::tuple(rest...));
+    process->contexts.Open(*context, GpuOf(device), ContextKind::kCreated);
+  });
+}
+
+CUresult Destroy(CUcontext handle) {
+  const Call call;
+  const Context context = process->contexts.Find(handle);
+  return OnSuccess(call.Timed(handle), [&] { Close(context); });
+}
+
+// cuCtxDetach, which PyCUDA uses, destroys a created context when it drops the last use. The
+// context must be current, and stays so unless it was destroyed.
+CUresult Detach(CUcontext handle) {
+  const Call call;
+  const Context context = process->contexts.Find(handle);
+  return OnSuccess(call.Timed(handle), [&] {
+    CUcontext current = nullptr;
+    process->driver.ctxGetCurrent(&current);
+    if (current != handle && context.kind == ContextKind::kCreated) Close(context);
+  });
+}
+
+// A green context holds the primary one open. Its streams report the handle of cuCtxFromGreenCtx.
+CUresult GreenCreate(CUgreenCtx* green, CUdevResourceDesc resources, CUdevice device,
+                     unsigned flags) {
+  return OnSuccess(Call().Timed(green, resources, device, flags), [&] {
+    const Driver& driver = process->driver;
+    CUcontext handle = nullptr;
+    if (PrimaryIsActive(device) && driver.primaryCtxRetain(&handle, device) == CUDA_SUCCESS) {
+      driver.primaryCtxRelease(device);
+      OpenPrimary(handle, device);
+    }
+    if (driver.ctxFromGreenCtx(&handle, *green) == CUDA_SUCCESS) {
+      process->contexts.Open(handle, GpuOf(device), ContextKind::kGreen);
+    }
+  });
+}
+
+CUresult GreenDestroy(CUgreenCtx green) {
+  const Call call;
+  CUcontext handle = nullptr;
+  process->driver.ctxFromGreenCtx(&handle, green);
+  const Context context = process->contexts.Find(handle);
+  return OnSuccess(call.Timed(green), [&] {
+    Close(context);
+    if (context) ClosePrimaryIfEnded(context.gpu);
+  });
+}
+
+CUresult StreamDestroy(CUstream stream) {
+  const Call call;
+  Guarded([&] { process->contexts.Forget(stream); });
+  return call.Timed(stream);
+}
+
+template <typename... Rest>
+CUresult BeginCapture(CUstream stream, Rest... rest) {
+  const Call call;
+  ++process->captures;
+  const CUresult result = call.Timed(stream, rest...);
+  if (result != CUDA_SUCCESS) --process->captures;
+  return result;
+}
+
+// A capture that was invalidated ends with an error, and a call from the wrong thread ends none.
+CUresult EndCapture(CUstream stream, CUgraph* graph) {
+  const Call call;
+  const bool was_capturing = IsCapturing(call.Stream(stream));
+  const CUresult result = call.Timed(stream, graph);
+  if (was_capturing && !IsCapturing(call.Stream(stream))) --process->captures;
+  return result;
+}
+
+}  // namespace
+
+std::span<const Hook> ContextHooks() {
+  static const std::array kHooks = {
+      HOOK(cuDevicePrimaryCtxRetain, , 7000, PrimaryRetain),
+      EARLY_HOOK(cuDevicePrimaryCtxRelease, 7000, 11000, PrimaryReleaseOrReset),
+      HOOK(cuDevicePrimaryCtxRelease, _v2, 11000, PrimaryReleaseOrReset),
+      EARLY_HOOK(cuDevicePrimaryCtxReset, 7000, 11000, PrimaryReleaseOrReset),
+      HOOK(cuDevicePrimaryCtxReset, _v2, 11000, PrimaryReleaseOrReset),
+      EARLY_HOOK(cuCtxCreate, 2000, 3020, Create),
+      HOOK(cuCtxCreate, _v2, 3020, Create),
+      HOOK(cuCtxCreate, _v3, 11040, Create),
+      HOOK(cuCtxCreate, _v4, 12050, Create),
+      EARLY_HOOK(cuCtxDestroy, 2000, 4000, Destroy),
+      HOOK(cuCtxDestroy, _v2, 4000, Destroy),
+      HOOK(cuCtxDetach, , 2000, Detach),
+      HOOK(cuGreenCtxCreate, , 12040, GreenCreate),
+      HOOK(cuGreenCtxDestroy, , 12040, GreenDestroy),
+      EARLY_HOOK(cuStreamDestroy, 2000, 4000, StreamDestroy),
+      HOOK(cuStreamDestroy, _v2, 4000, StreamDestroy),
+      Hook{"cuStreamBeginCapture", 10000, reinterpret_cast<void*>(&BeginCapture<>)},
+      HOOK(cuStreamBeginCapture, _v2, 10010, BeginCapture),
+      HOOK(cuStreamBeginCaptureToGraph, , 12030, BeginCapture),
+      HOOK(cuStreamEndCapture, , 10000, EndCapture),
+  };
+  return kHooks;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,178 @@
+// Copies. Each hook serves the blocking form of a function and, with a trailing stream, the
+// asynchronous one.
+#include "preload/hooks/call.h"
+#include "preload/hooks/describe_work.h"
+#include "preload/hooks/hook_table.h"
+#include "preload/hooks/streams.h"
+
+namespace cupti_exporter {
+namespace {
+
+void Count(const Call& call, Direction direction, std::uint64_t operations, std::uint64_t bytes,
+           CUstream stream) {
+  DescribeCopies(direction, operations, bytes, ContextOf(stream), false)
+      .CountInto(call.counters(), process->shapes, 1);
+  call.counters().launches.Add(1);
+}
+
+// Null if no copy of that shape has been seen.
+std::atomic<std::uint8_t>* Wanted(const Copy& copy, CUstream stream) {
+  const Shape shape{Shape::Kind::kCopy, CachedContextOf(stream).gpu, SizeClass(copy.bytes), false,
+                    static_cast<std::uint32_t>(copy.direction())};
+  const std::uint64_t cached = process->copy_shapes.Find(std::bit_cast<std::uint64_t>(shape));
+  return cached != 0 ? &process->shapes.wanted(static_cast<ShapeId>(cached - 1)) : nullptr;
+}
+
+template <typename... Arguments>
+CUresult Transfer(const Call& call, const Copy& copy, Arguments... arguments) {
+  const auto last = std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...));
+  constexpr bool kAsynchronous = std::is_same_v<decltype(last), const CUstream>;
+  CUstream stream = call.Stream();
+  if constexpr (kAsynchronous) stream = call.Stream(last);
+
+  // The blocking forms return at once between devices, and the asynchronous ones wait for the
+  // stream when they write to pageable memory.
+  const bool waits = kAsynchronous ? copy.to.pageable : !(copy.to.on_device && copy.from.on_device);
+  const SpotTrace spot(process->tracing, Wanted(copy, stream), process->captures == 0);
+  return OnSuccess(waits ? call.Waiting(arguments...) : call.Timed(arguments...), [&] {
+    if (copy.bytes > 0 && !IsCapturing(stream))
+      Count(call, copy.direction(), 1, copy.bytes, stream);
+  });
+}
+
+Side SideOf(CUdeviceptr address) { return Side::At(address); }
+Side SideOf(const void* /*source*/) { return Side::Host(); }
+Side SideOf(void* destination) {
+  return {false, Side::At(KeyOf(destination)).pageable, std::nullopt};
+}
+
+template <typename To, typename From, typename... Stream>
+CUresult Linear(To to, From from, size_t bytes, Stream... stream) {
+  const Call call;
+  return Transfer(call, {SideOf(to), SideOf(from), bytes}, to, from, bytes, stream...);
+}
+
+template <typename From, typename... Stream>
+CUresult ToArray(CUarray to, size_t offset, From from, size_t bytes, Stream... stream) {
+  const Call call;
+  return Transfer(call, {Side::Array(), SideOf(from), bytes}, to, offset, from, bytes, stream...);
+}
+
+template <typename To, typename... Stream>
+CUresult FromArray(To to, CUarray from, size_t offset, size_t bytes, Stream... stream) {
+  const Call call;
+  return Transfer(call, {SideOf(to), Side::Array(), bytes}, to, from, offset, bytes, stream...);
+}
+
+CUresult BetweenArrays(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
+                       size_t bytes) {
+  return Transfer(Call(), {Side::Array(), Side::Array(), bytes}, to, to_offset, from, from_offset,
+                  bytes);
+}
+
+template <typename... Stream>
+CUresult Peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+              size_t bytes, Stream... stream) {
+  const Call call;
+  return Transfer(call, {Side::At(to), Side::At(from), bytes}, to, to_context, from, from_context,
+                  bytes, stream...);
+}
+
+template <typename Parameters, typename... Stream>
+CUresult Strided(const Parameters* parameters, Stream... stream) {
+  const Call call;
+  if (parameters == nullptr) return call.Timed(parameters, stream...);
+  Copy copy = Copy::Of(*parameters);
+  if constexpr (requires { parameters->dstContext; }) {
+    if (!copy.to.gpu) copy.to.gpu = Side::In(parameters->dstContext).gpu;
+    if (!copy.from.gpu) copy.from.gpu = Side::In(parameters->srcContext).gpu;
+  }
+  return Transfer(call, copy, parameters, stream...);
+}
+
+// The driver runs, and CUPTI reports, a batch as one copy for each direction.
+template <typename CopyAt, typename... Arguments>
+CUresult TransferBatch(size_t count, CopyAt copy_at, Arguments... arguments) {
+  const Call call;
+  CUstream stream = call.Stream(std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...)));
+  return OnSuccess(call.Timed(arguments...), [&] {
+    if (IsCapturing(stream)) return;
+    std::array<std::uint64_t, kDirections> operations{};
+    std::array<std::uint64_t, kDirections> bytes{};
+    for (size_t at = 0; at < count; ++at) {
+      const Copy copy = copy_at(at);
+      ++operations[static_cast<size_t>(copy.direction())];
+      bytes[static_cast<size_t>(copy.direction())] += copy.bytes;
+    }
+    for (size_t way = 0; way < kDirections; ++way) {
+      if (bytes[way] > 0) Count(call, Direction(way), operations[way], bytes[way], stream);
+    }
+  });
+}
+
+template <typename... Rest>
+CUresult Batch(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, Rest... rest) {
+  const auto copy_at = [&](size_t at) {
+    return Copy{Side::At(to[at]), Side::At(from[at]), sizes[at]};
+  };
+  return TransferBatch(count, copy_at, to, from, sizes, count, rest...);
+}
+
+// The extent is in elements: bytes between pointers, else those of the array.
+Copy DescribeOperation(const CUDA_MEMCPY3D_BATCH_OP& operation) {
+  std::uint64_t element_bytes = 1;
+  const auto side = [&](const CUmemcpy3DOperand& operand) {
+    if (operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER) return Side::At(operand.op.ptr.ptr);
+    CUDA_ARRAY3D_DESCRIPTOR array{};
+    process->driver.array3DGetDescriptor(&array, operand.op.array.array);
+    element_bytes = ElementBytes(array.Format, array.NumChannels);
+    return Side::Array();
+  };
+  const CUextent3D& extent = operation.extent;
+  return {side(operation.dst), side(operation.src),
+          extent.width * extent.height * extent.depth * element_bytes};
+}
+
+template <typename... Rest>
+CUresult Batch3D(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, Rest... rest) {
+  const auto copy_at = [&](size_t at) { return DescribeOperation(operations[at]); };
+  return TransferBatch(count, copy_at, count, operations, rest...);
+}
+
+}  // namespace
+
+std::span<const Hook> CopyHooks() {
+  static const std::array kHooks = {
+      HOOK(cuMemcpy, , 4000, Linear),
+      HOOK(cuMemcpyAsync, , 4000, Linear),
+      HOOK(cuMemcpyHtoD, _v2, 3020, Linear),
+      HOOK(cuMemcpyHtoDAsync, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoH, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoHAsync, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoD, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoDAsync, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoA, _v2, 3020, ToArray),
+      HOOK(cuMemcpyHtoA, _v2, 3020, ToArray),
+      HOOK(cuMemcpyHtoAAsync, _v2, 3020, ToArray),
+      HOOK(cuMemcpyAtoD, _v2, 3020, FromArray),
+      HOOK(cuMemcpyAtoH, _v2, 3020, FromArray),
+      HOOK(cuMemcpyAtoHAsync, _v2, 3020, FromArray),
+      HOOK(cuMemcpyAtoA, _v2, 3020, BetweenArrays),
+      HOOK(cuMemcpyPeer, , 4000, Peer),
+      HOOK(cuMemcpyPeerAsync, , 4000, Peer),
+      HOOK(cuMemcpy2D, _v2, 3020, Strided),
+      HOOK(cuMemcpy2DUnaligned, _v2, 3020, Strided),
+      HOOK(cuMemcpy2DAsync, _v2, 3020, Strided),
+      HOOK(cuMemcpy3D, _v2, 3020, Strided),
+      HOOK(cuMemcpy3DAsync, _v2, 3020, Strided),
+      HOOK(cuMemcpy3DPeer, , 4000, Strided),
+      HOOK(cuMemcpy3DPeerAsync, , 4000, Strided),
+      HOOK(cuMemcpyBatchAsync, , 12080, Batch),
+      HOOK(cuMemcpyBatchAsync, _v2, 13000, Batch),
+      HOOK(cuMemcpy3DBatchAsync, , 12080, Batch3D),
+      HOOK(cuMemcpy3DBatchAsync, _v2, 13000, Batch3D),
+  };
+  return kHooks;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,50 @@
+#include "preload/hooks/driver.h"
+
+namespace cupti_exporter {
+namespace {
+
+template <typename... Arguments>
+void Bind(const Driver& driver, CUresult (*&function)(Arguments...), const char* name,
+          int version) {
+  function = reinterpret_cast<CUresult (*)(Arguments...)>(
+      driver.Find(name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM));
+  if (function == nullptr) function = [](Arguments...) { return CUDA_ERROR_NOT_SUPPORTED; };
+}
+
+}  // namespace
+
+Driver::Driver(PFN_cuGetProcAddress_v12000 get_proc_address) : getProcAddress(get_proc_address) {
+  Bind(*this, driverGetVersion, "cuDriverGetVersion", 2020);
+  Bind(*this, getErrorName, "cuGetErrorName", 6000);
+  Bind(*this, deviceGetName, "cuDeviceGetName", 2000);
+  Bind(*this, deviceGetUuid, "cuDeviceGetUuid", 9020);
+  Bind(*this, deviceGetPartUuid, "cuDeviceGetUuid", 11040);
+  Bind(*this, primaryCtxGetState, "cuDevicePrimaryCtxGetState", 7000);
+  Bind(*this, primaryCtxRetain, "cuDevicePrimaryCtxRetain", 7000);
+  Bind(*this, primaryCtxRelease, "cuDevicePrimaryCtxRelease", 11000);
+  Bind(*this, ctxGetCurrent, "cuCtxGetCurrent", 4000);
+  Bind(*this, ctxGetDevice, "cuCtxGetDevice", 2000);
+  Bind(*this, ctxFromGreenCtx, "cuCtxFromGreenCtx", 12040);
+  Bind(*this, streamGetCtx, "cuStreamGetCtx", 9020);
+  Bind(*this, streamIsCapturing, "cuStreamIsCapturing", 10000);
+  Bind(*this, threadExchangeStreamCaptureMode, "cuThreadExchangeStreamCaptureMode", 10010);
+  Bind(*this, funcGetName, "cuFuncGetName", 12030);
+  Bind(*this, kernelGetName, "cuKernelGetName", 12030);
+  Bind(*this, pointerGetAttributes, "cuPointerGetAttributes", 7000);
+  Bind(*this, array3DGetDescriptor, "cuArray3DGetDescriptor", 3020);
+  Bind(*this, graphGetNodes, "cuGraphGetNodes", 10000);
+  Bind(*this, graphNodeGetType, "cuGraphNodeGetType", 10000);
+  Bind(*this, graphKernelNodeGetParams, "cuGraphKernelNodeGetParams", 12000);
+  Bind(*this, graphMemcpyNodeGetParams, "cuGraphMemcpyNodeGetParams", 10000);
+  Bind(*this, graphChildGraphNodeGetGraph, "cuGraphChildGraphNodeGetGraph", 10000);
+  driverGetVersion(&version);
+}
+
+void* Driver::Find(const char* name, int abi_version, cuuint64_t flags) const {
+  void* function = nullptr;
+  CUdriverProcAddressQueryResult status{};
+  return getProcAddress(name, &function, abi_version, flags, &status) == CUDA_SUCCESS ? function
+                                                                                      : nullptr;
+}
+
+}  // namespace cupti_exporter

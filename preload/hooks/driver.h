@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+namespace cupti_exporter {
+
+// The driver functions that the shim calls for itself. They bypass the hooks, so they show in no
+// count, and none of them disturbs a stream capture. One that the driver lacks returns
+// CUDA_ERROR_NOT_SUPPORTED.
+struct Driver {
+  explicit Driver(PFN_cuGetProcAddress_v12000 get_proc_address);
+
+  // The driver's function of that name at that ABI version, or null.
+  void* Find(const char* name, int version, cuuint64_t flags) const;
+
+  PFN_cuGetProcAddress_v12000 getProcAddress;
+  PFN_cuDriverGetVersion_v2020 driverGetVersion;
+  PFN_cuGetErrorName_v6000 getErrorName;
+  PFN_cuDeviceGetName_v2000 deviceGetName;
+  PFN_cuDeviceGetUuid_v11040 deviceGetUuid;      // Of the whole GPU.
+  PFN_cuDeviceGetUuid_v11040 deviceGetPartUuid;  // Of the MIG instance, if the device is one.
+  PFN_cuDevicePrimaryCtxGetState_v7000 primaryCtxGetState;
+  PFN_cuDevicePrimaryCtxRetain_v7000 primaryCtxRetain;
+  PFN_cuDevicePrimaryCtxRelease_v11000 primaryCtxRelease;
+  PFN_cuCtxGetCurrent_v4000 ctxGetCurrent;
+  PFN_cuCtxGetDevice_v2000 ctxGetDevice;
+  PFN_cuCtxFromGreenCtx_v12040 ctxFromGreenCtx;
+  PFN_cuStreamGetCtx_v9020 streamGetCtx;
+  PFN_cuStreamIsCapturing_v10000 streamIsCapturing;
+  PFN_cuThreadExchangeStreamCaptureMode_v10010 threadExchangeStreamCaptureMode;
+  PFN_cuFuncGetName_v12030 funcGetName;
+  PFN_cuKernelGetName_v12030 kernelGetName;
+  PFN_cuPointerGetAttributes_v7000 pointerGetAttributes;
+  PFN_cuArray3DGetDescriptor_v3020 array3DGetDescriptor;
+  PFN_cuGraphGetNodes_v10000 graphGetNodes;
+  PFN_cuGraphNodeGetType_v10000 graphNodeGetType;
+  PFN_cuGraphKernelNodeGetParams_v12000 graphKernelNodeGetParams;
+  PFN_cuGraphMemcpyNodeGetParams_v10000 graphMemcpyNodeGetParams;
+  PFN_cuGraphChildGraphNodeGetGraph_v10000 graphChildGraphNodeGetGraph;
+
+  int version = 0;  // 13000 for CUDA 13.0.
+};
+
+}  // namespace cupti_exporter

@@ -1,0 +1,74 @@
+#include "preload/hooks/hook_table.h"
+
+#include <algorithm>
+
+#include "preload/hooks/call.h"
+#include "preload/hooks/opaque_hooks.h"
+#include "preload/lifecycle.h"
+
+namespace cupti_exporter {
+namespace {
+
+void* HookAddress(const char* name, void* real);
+
+template <typename... Status>
+CUresult GetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
+                        Status... status) {
+  return OnSuccess(Call().Timed(name, function, version, flags, status...), [&] {
+    if (function != nullptr && *function != nullptr) *function = HookAddress(name, *function);
+  });
+}
+
+CUresult Init(unsigned flags) { return OnSuccess(Call().Timed(flags), StartMonitoring); }
+
+template <typename Matches>
+const Hook* FindHook(Matches matches) {
+  const auto find_in = [&](std::span<const Hook> hooks) {
+    const auto found = std::find_if(hooks.begin(), hooks.end(), matches);
+    return found != hooks.end() ? &*found : nullptr;
+  };
+  static const std::array kOwn = {HOOK(cuInit, , 2000, Init),
+                                  HOOK(cuGetProcAddress, , 11030, GetProcAddress),
+                                  HOOK(cuGetProcAddress, _v2, 12000, GetProcAddress)};
+  for (const auto hooks : {std::span<const Hook>(kOwn), ContextHooks(), CopyHooks(), GraphHooks(),
+                           LaunchHooks(), MemoryHooks()}) {
+    if (const Hook* hook = find_in(hooks)) return hook;
+  }
+  return nullptr;
+}
+
+void* Wrap(std::string_view name, void* real, const Hook* hook, bool per_thread_stream) {
+  void* function = hook != nullptr ? hook->function : OpaqueHook(name, process->settings.mode);
+  return process->entry_points.Wrap(name, real, function, per_thread_stream);
+}
+
+// The version that the job asked for cannot tell the ABI, since a newer driver may have one that we
+// do not know. So ask for each ABI that we do know, and compare addresses.
+void* HookAddress(const char* name, void* real) {
+  constexpr int kFirstPerThreadVersion = 7000;
+  bool per_thread_stream = false;
+  const Hook* hook = FindHook([&](const Hook& known) {
+    if (WithoutAbiSuffix(known.symbol) != name) return false;
+    const Driver& driver = process->driver;
+    if (driver.Find(name, known.version, CU_GET_PROC_ADDRESS_LEGACY_STREAM) == real) return true;
+    void* twin = driver.Find(name, std::max(known.version, kFirstPerThreadVersion),
+                             CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    // A function with no twin answers with its plain form, perhaps of a later ABI.
+    per_thread_stream =
+        twin == real && driver.Find(name, std::max(known.version, kFirstPerThreadVersion),
+                                    CU_GET_PROC_ADDRESS_LEGACY_STREAM) != real;
+    return per_thread_stream;
+  });
+  return Wrap(WithoutAbiSuffix(name), real, hook, per_thread_stream);
+}
+
+}  // namespace
+
+void* HookSymbol(std::string_view symbol, void* real) {
+  const bool per_thread_stream = symbol.ends_with("_ptsz") || symbol.ends_with("_ptds");
+  if (per_thread_stream) symbol.remove_suffix(5);
+  const Hook* hook = FindHook([&](const Hook& known) { return known.symbol == symbol; });
+  return Wrap(WithoutAbiSuffix(symbol), real, hook, per_thread_stream);
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,100 @@
+// Kernel launches. Once a kernel has been seen at about that size on that stream, its launch takes
+// no lock, allocates nothing and makes no system call, unless the tracer asks to measure it.
+#include "preload/hooks/call.h"
+#include "preload/hooks/describe_work.h"
+#include "preload/hooks/hook_table.h"
+#include "preload/hooks/streams.h"
+
+namespace cupti_exporter {
+namespace {
+
+void Count(const Call& call, const Work& work) {
+  work.CountInto(call.counters(), process->shapes, 1);
+  call.counters().launches.Add(1);
+  call.counters().blocks.Add(work.blocks);
+}
+
+void DescribeAndCount(const Call& call, const KernelLaunch& launch, CUstream stream) {
+  if (!IsCapturing(stream)) Count(call, DescribeKernel(launch, ContextOf(stream), false));
+}
+
+// Always timed, since a kernel's first launch may load it, and would distort a sample.
+template <typename... Arguments>
+[[gnu::noinline]] CUresult UnusualLaunch(const Call& call, const KernelLaunch& launch,
+                                         CUstream stream, std::atomic<std::uint8_t>* wanted,
+                                         Arguments... arguments) {
+  const SpotTrace spot(process->tracing, wanted, process->captures == 0);
+  return OnSuccess(call.Timed(arguments...), [&] { DescribeAndCount(call, launch, stream); });
+}
+
+template <typename... Arguments>
+CUresult Launch(const KernelLaunch& launch, CUstream job_stream, Arguments... arguments) {
+  const Call call;
+  CUstream stream = call.Stream(job_stream);
+  const Context context = CachedContextOf(stream);
+  const std::uint64_t cached =
+      context ? process->kernel_shapes.Find(launch.CacheKey(context.gpu, false)) : 0;
+  if (cached == 0) [[unlikely]] {
+    return UnusualLaunch(call, launch, stream, nullptr, arguments...);
+  }
+  const auto shape = static_cast<ShapeId>(cached - 1);
+  std::atomic<std::uint8_t>& wanted = process->shapes.wanted(shape);
+  if (wanted.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    return UnusualLaunch(call, launch, stream, &wanted, arguments...);
+  }
+  const CUresult result = call.Sampled(arguments...);
+  if (result == CUDA_SUCCESS && !IsCapturing(stream)) {
+    Count(call, Work{shape, context.counter, launch.blocks, 0, 0});
+  }
+  return result;
+}
+
+template <typename... Rest>
+CUresult LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                      CUstream stream, Rest... rest) {
+  const KernelLaunch launch{function, std::uint64_t{grid_x} * grid_y * grid_z,
+                            std::uint64_t{block_x} * block_y * block_z};
+  return Launch(launch, stream, function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                shared_bytes, stream, rest...);
+}
+
+CUresult LaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                        void** extra) {
+  if (config == nullptr) return Call().Timed(config, function, parameters, extra);
+  return Launch(KernelLaunch::Of(function, *config), config->hStream, config, function, parameters,
+                extra);
+}
+
+CUresult LaunchMultiDevice(CUDA_LAUNCH_PARAMS* launches, unsigned count, unsigned flags) {
+  const Call call;
+  return OnSuccess(call.Timed(launches, count, flags), [&] {
+    for (const CUDA_LAUNCH_PARAMS& each : std::span(launches, count)) {
+      DescribeAndCount(call, KernelLaunch::Of(each.function, each), each.hStream);
+    }
+  });
+}
+
+// The driver reuses the addresses of unloaded kernels.
+template <typename Code>
+CUresult Unload(Code code) {
+  const Call call;
+  Guarded([] { process->kernel_shapes.Clear(); });
+  return call.Timed(code);
+}
+
+}  // namespace
+
+std::span<const Hook> LaunchHooks() {
+  static const std::array kHooks = {
+      HOOK(cuLaunchKernel, , 4000, LaunchKernel),
+      HOOK(cuLaunchKernelEx, , 11060, LaunchKernelEx),
+      HOOK(cuLaunchCooperativeKernel, , 9000, LaunchKernel),
+      HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, LaunchMultiDevice),
+      HOOK(cuModuleUnload, , 2000, Unload),
+      HOOK(cuLibraryUnload, , 12000, Unload),
+  };
+  return kHooks;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,40 @@
+// What a hook needs to know about the stream that a call names.
+#pragma once
+
+#include <cuda.h>
+
+#include "preload/process.h"
+
+namespace cupti_exporter {
+
+inline bool IsDefaultStream(CUstream stream) {
+  return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+// Never shows the driver `stream`, so it is safe before the job's call has proved it valid. It
+// takes no lock, and may not know.
+inline Context CachedContextOf(CUstream stream) {
+  if (!IsDefaultStream(stream)) return process->contexts.Cached(stream);
+  CUcontext current = nullptr;
+  process->driver.ctxGetCurrent(&current);
+  return process->contexts.Cached(current);
+}
+
+// These two need a valid stream.
+Context ContextOf(CUstream stream);
+
+inline bool IsCapturing(CUstream stream) {
+  if (process->captures.load(std::memory_order_relaxed) == 0) [[likely]] {
+    return false;
+  }
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return process->driver.streamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+inline Context CurrentContext() { return ContextOf(nullptr); }
+
+// Throws for a device past kMaxGpus.
+std::uint8_t GpuOf(CUdevice device);
+
+}  // namespace cupti_exporter

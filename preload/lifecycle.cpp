@@ -1,0 +1,122 @@
+// The core's beginning and end, in the process and in each thread.
+//
+// Fork: a child forked before cuInit is a new process that may start CUDA itself. One forked later
+// cannot use CUDA, so its hooks pass everything on and it publishes nothing.
+#include "preload/lifecycle.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "preload/front/interface.h"
+#include "preload/hooks/call.h"
+#include "preload/hooks/hook_table.h"
+#include "preload/publish/publisher.h"
+#include "snapshot/label.h"
+
+namespace cupti_exporter {
+namespace {
+
+pthread_key_t thread_exit_key;
+std::atomic<bool> started = false;
+std::atomic<Publisher*> publisher = nullptr;
+
+Settings SettingsFromVariables() {
+  Settings settings = DefaultSettings();
+  for (const Setting& setting : SettingsTable()) {
+    const char* text = std::getenv(setting.variable);
+    if (setting.reader == Setting::Reader::kExporter || text == nullptr || *text == 0) continue;
+    try {
+      setting.assign(settings, text);
+    } catch (const BadValue& error) {
+      Warn(std::string("ignoring ") + setting.variable + '=' + ToLabel(text), error.what());
+    }
+  }
+  return settings;
+}
+
+void DetachThread(void* block) {
+  ThreadSlot() = nullptr;
+  CounterBlocks::GiveBack(*static_cast<Counters*>(block));
+}
+
+void AfterForkInChild() {
+  process->entry_points.mutex().unlock();
+  publisher = nullptr;
+  if (started) {
+    process->entry_points.Bypass();
+  } else {
+    // The parent's calls are not the child's.
+    process->counters.ForEach([](const Counters& block) {
+      auto& inherited = const_cast<Counters&>(block);
+      for (std::size_t number = 0; number < process->entry_points.size(); ++number) {
+        if (inherited.calls[number].Get() == 0) continue;
+        inherited.calls[number] = {};
+        inherited.times[number] = {};
+      }
+    });
+    process->errors.Reset();
+  }
+}
+
+// Returns whether there is anything to hook.
+bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slot_offset) noexcept {
+  try {
+    Settings settings = SettingsFromVariables();
+    if (settings.mode == Mode::kOff) return false;
+    if (get_proc_address == nullptr) throw std::runtime_error("the driver is older than CUDA 11.3");
+    if (pthread_key_create(&thread_exit_key, DetachThread) != 0) {
+      throw std::runtime_error("no thread-specific key is left");
+    }
+    thread_slot_offset = slot_offset;
+    process = new Process(std::move(settings), get_proc_address);
+    pthread_atfork([] { process->entry_points.mutex().lock(); },
+                   [] { process->entry_points.mutex().unlock(); }, AfterForkInChild);
+    return true;
+  } catch (const std::exception& error) {
+    Warn("this process is not monitored", error.what());
+    return false;
+  }
+}
+
+}  // namespace
+
+void StartMonitoring() {
+  // A second thread does not wait: it may hold the loader's lock, which loading CUPTI needs.
+  if (started.exchange(true)) return;
+  // Neither is ever destroyed.
+  publisher = new Publisher(*process, *new Tracer(*process));
+  // Registered after the exit handlers of the driver and CUPTI, so that it runs before them.
+  std::atexit([] {
+    if (Publisher* running = publisher) running->Finish();
+  });
+}
+
+// From a stub, at a thread's first driver call. Returns where that call goes on.
+extern "C" void* AttachThread(std::uint32_t number) {
+  Counters* block = process->entry_points.bypassed() ? nullptr : process->counters.Take();
+  if (block == nullptr) {
+    FailHooks("out of memory");
+    return process->entry_points[number].real;
+  }
+  ThreadSlot() = block;
+  pthread_setspecific(thread_exit_key, block);
+  return EntryPoints::Stub(number);
+}
+
+extern "C" [[gnu::visibility("default")]] void* cupti_exporter_hook_v1(const Front* front,
+                                                                       const char* symbol,
+                                                                       void* real) {
+  static std::atomic<void*> get_proc_address = nullptr;
+  // Outside the initialisation below, which must not wait for the loader's lock. The first ABI
+  // ignores the second's extra argument.
+  for (const char* abi : {"cuGetProcAddress_v2", "cuGetProcAddress"}) {
+    if (get_proc_address == nullptr) get_proc_address = front->find_in_driver(abi);
+  }
+  static const bool hooking =
+      Initialise(reinterpret_cast<PFN_cuGetProcAddress_v12000>(get_proc_address.load()),
+                 front->thread_slot_offset);
+  return hooking ? HookSymbol(symbol, real) : real;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,53 @@
+#include "preload/process.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "preload/background_thread.h"
+
+namespace cupti_exporter {
+namespace {
+
+Counters& TakeOrThrow(CounterBlocks& counters) {
+  Counters* block = counters.Take();
+  if (block == nullptr) throw std::bad_alloc();
+  return *block;
+}
+
+}  // namespace
+
+Process* process = nullptr;
+
+Process::Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address)
+    : settings(std::move(chosen)),
+      driver(get_proc_address),
+      contexts(settings.max_contexts),
+      graphs(shapes, TakeOrThrow(counters)) {}
+
+void Warn(std::string_view consequence, std::string_view cause) noexcept {
+  const auto part = [](std::string_view text) {
+    return iovec{const_cast<char*>(text.data()), text.size()};
+  };
+  const std::array parts = {part("cupti-exporter: "), part(consequence), part(": "), part(cause),
+                            part("\n")};
+  // If stderr is a closed pipe, the SIGPIPE is ours and must not reach the job.
+  const SignalsBlocked blocked;
+  if (writev(STDERR_FILENO, parts.data(), parts.size()) < 0 && errno == EPIPE) {
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    const timespec at_once{};
+    sigtimedwait(&broken_pipe, nullptr, &at_once);
+  }
+}
+
+void FailHooks(const char* cause) noexcept {
+  if (process->entry_points.bypassed()) return;
+  process->entry_points.Bypass();
+  Warn("counting has stopped, and the job goes on", cause);
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <string_view>
+
+#include "preload/hooks/driver.h"
+#include "preload/hooks/entry_points.h"
+#include "preload/state/api_errors.h"
+#include "preload/state/contexts.h"
+#include "preload/state/counters.h"
+#include "preload/state/graph_execs.h"
+#include "preload/state/memory_ledger.h"
+#include "preload/state/shapes.h"
+#include "preload/tracing/tracing_switch.h"
+#include "snapshot/settings.h"
+
+namespace cupti_exporter {
+
+// All that the hooks know of this process. It is made at the first lookup of a driver function and
+// never destroyed, because the job's threads may call the driver while it exits.
+struct Process {
+  Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address);
+
+  const Settings settings;
+  const Driver driver;
+
+  EntryPoints entry_points;
+  CounterBlocks counters;
+  ApiErrors errors;
+  Contexts contexts;
+  MemoryLedger memory;
+  Shapes shapes;
+  GraphExecs graphs;
+  TracingSwitch tracing;
+
+  // From a kernel's handle, GPU and size class to its ShapeId + 1; see describe_work.h.
+  HandleIndex<15> kernel_shapes;
+  HandleIndex<12> copy_shapes;
+
+  // Stream captures in progress. While there are none, no launch needs to ask about its stream.
+  std::atomic<int> captures = 0;
+
+  // Orders our view of each primary context with the driver's.
+  std::mutex primary_mutex;
+};
+
+// Set before any stub can be called.
+extern Process* process;
+
+// One line on the job's stderr.
+void Warn(std::string_view consequence, std::string_view cause) noexcept;
+
+// Turns the hooks off after a fault of our own, and says so once.
+void FailHooks(const char* cause) noexcept;
+
+// Runs our own bookkeeping, never the job's call, and lets no exception out.
+template <typename Bookkeeping>
+void Guarded(Bookkeeping bookkeeping) noexcept {
+  try {
+    bookkeeping();
+  } catch (const std::exception& error) {
+    FailHooks(error.what());
+  }
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "preload/process.h"
+#include "preload/publish/label_cap.h"
+#include "preload/publish/series_row.h"
+#include "preload/tracing/tracer.h"
+
+namespace cupti_exporter {
+
+// The part of a snapshot about API calls: their counts, times, errors and waits. One thread calls
+// it.
+class ApiRows {
+ public:
+  explicit ApiRows(const Process& of) : process_(of), cap_(of.settings.max_functions) {}
+
+  void Fill(const TracingReport& tracing, wire::SnapshotT& snapshot);
+
+ private:
+  void FillFunctions(const TracingReport& tracing, wire::SnapshotT& snapshot);
+  void FillErrors(wire::SnapshotT& snapshot) const;
+  void FillSyncWait(wire::SnapshotT& snapshot);
+
+  const Process& process_;
+  LabelCap cap_;
+  std::map<std::string, SeriesStart> starts_;
+  std::uint64_t sync_wait_ns_ = 0;
+};
+
+}  // namespace cupti_exporter

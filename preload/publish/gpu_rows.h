@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "preload/process.h"
+#include "preload/publish/gpu_identity.h"
+#include "preload/publish/label_cap.h"
+#include "preload/publish/series_row.h"
+#include "preload/tracing/tracer.h"
+
+namespace cupti_exporter {
+
+// The part of a snapshot about GPUs: contexts, memory, kernels and copies. One thread calls it.
+class GpuRows {
+ public:
+  explicit GpuRows(Process& of) : process_(of), cap_(of.settings.max_kernels) {}
+
+  void Fill(const TracingReport& tracing, wire::SnapshotT& snapshot);
+
+ private:
+  using Gpus = std::map<std::uint8_t, wire::GpuT*>;
+
+  void FillContexts(std::uint8_t index, const Contexts::Listing& contexts, wire::GpuT& gpu) const;
+  void FillCopies(std::uint8_t index, const TracingReport& tracing, wire::GpuT& gpu) const;
+  void FillKernels(const Gpus& gpus, const TracingReport& tracing);
+  const std::string& ShortName(std::uint32_t name_id);
+
+  Process& process_;
+  LabelCap cap_;
+  std::map<std::uint8_t, GpuIdentity> identities_;
+  std::vector<std::string> short_names_;
+  std::map<std::pair<std::uint8_t, std::string>, SeriesStart> starts_;
+};
+
+}  // namespace cupti_exporter

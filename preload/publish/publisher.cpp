@@ -1,0 +1,145 @@
+#include "preload/publish/publisher.h"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include "preload/background_thread.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestExitDelay(900);
+constexpr Nanos kLongestTracerWait = 500 * kMillisecond;
+
+// Coverage and overhead are means over about this long.
+constexpr double kCostMemory = 30 * kSecond;
+
+std::string RandomProcessId() {
+  auto bits = static_cast<std::uint32_t>(WallNow());
+  if (std::uint32_t random = 0; getrandom(&random, sizeof random, GRND_NONBLOCK) > 0) bits = random;
+  std::array<char, 9> text{};
+  snprintf(text.data(), text.size(), "%08x", bits);
+  return text.data();
+}
+
+std::string Tree() {
+  const char* tree = std::getenv(kTreeVariable);
+  return tree != nullptr ? tree : "";
+}
+
+void AddSource(wire::SnapshotT& snapshot, const char* name, const char* state, const char* reason) {
+  wire::SourceT& source = *snapshot.sources.emplace_back(std::make_unique<wire::SourceT>());
+  source.name = name;
+  source.state = state;
+  if (reason != nullptr) source.reason = reason;
+}
+
+}  // namespace
+
+Publisher::Publisher(Process& of, Tracer& tracer)
+    : process_(of),
+      tracer_(tracer),
+      identity_(IdentifyThisProcess(of.settings)),
+      process_id_(RandomProcessId()),
+      tree_(Tree()),
+      writer_(of.settings.directory, process_id_),
+      api_rows_(of),
+      gpu_rows_(of) {
+  StartBackgroundThread([this] { Run(); });
+}
+
+void Publisher::Finish() {
+  std::unique_lock lock(mutex_);
+  exiting_ = true;
+  changed_.notify_all();
+  changed_.wait_for(lock, kLongestExitDelay, [&] { return finished_; });
+}
+
+void Publisher::Run() {
+  auto due = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  while (!finished_) {
+    const bool last = changed_.wait_until(lock, due, [&] { return exiting_; });
+    lock.unlock();
+    try {
+      Publish(last);
+    } catch (const std::exception& error) {
+      // The next interval tries again: a full folder may have room by then.
+      if (!std::exchange(warned_, true)) {
+        Warn("metrics are not published, and the job goes on", error.what());
+      }
+    }
+    due = std::max(due + process_.settings.interval, std::chrono::steady_clock::now());
+    lock.lock();
+    finished_ = last;
+  }
+  changed_.notify_all();
+}
+
+void Publisher::Publish(bool last) {
+  const Nanos interval = process_.settings.interval.count();
+  const TracingReport tracing =
+      tracer_.Report(last ? kLongestTracerWait : std::min(interval / 2, kLongestTracerWait), last);
+
+  wire::SnapshotT snapshot;
+  snapshot.process_id = process_id_;
+  snapshot.pid = getpid();
+  snapshot.process = identity_.process;
+  snapshot.workload = identity_.workload;
+  snapshot.run_id = identity_.run_id;
+  snapshot.rank = identity_.rank;
+  snapshot.job_id = identity_.job_id;
+  snapshot.tree = tree_;
+  snapshot.mode = ModeName(process_.settings.mode);
+  snapshot.shim_version = CUPTI_EXPORTER_VERSION;
+  const int driver = process_.driver.version;
+  snapshot.driver_version =
+      std::to_string(driver / 1000) + '.' + std::to_string(driver % 1000 / 10);
+  snapshot.cupti_version = tracing.cupti_version;
+  snapshot.started_unix_ns = started_;
+  snapshot.interval_ns = interval;
+  snapshot.sequence = ++sequence_;
+  snapshot.exited = last;
+
+  const bool hooks_failed = process_.entry_points.bypassed();
+  AddSource(snapshot, "hooks", hooks_failed ? "failed" : "active",
+            hooks_failed ? "hook_error" : nullptr);
+  AddSource(snapshot, "tracing", tracing.state, tracing.reason);
+  gpu_rows_.Fill(tracing, snapshot);
+  api_rows_.Fill(tracing, snapshot);
+  FillCosts(tracing, snapshot);
+  snapshot.written_unix_ns = WallNow();
+
+  flatbuffers::FlatBufferBuilder builder;
+  wire::FinishSnapshotBuffer(builder, wire::Snapshot::Pack(builder, &snapshot));
+  writer_.Publish({builder.GetBufferPointer(), builder.GetSize()});
+}
+
+void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot) {
+  const Load load = ReadLoad(process_, true);
+  Spending spent{
+      static_cast<double>(tracing.attached ? tracing.age_ns : SteadyNow() - steady_start_),
+      static_cast<double>(tracing.open_ns), HookCost(load) + tracing.cost_ns};
+  if (tracing.attached) spent.cost_ns += AttachedCost(load);
+  if (process_.settings.mode == Mode::kExact) spent.cost_ns += ExactCallCost(load);
+
+  const double kept = std::exp((spent_.wall_ns - spent.wall_ns) / kCostMemory);
+  for (const auto field : {&Spending::wall_ns, &Spending::open_ns, &Spending::cost_ns}) {
+    recent_.*field = recent_.*field * kept + spent.*field - spent_.*field;
+  }
+  spent_ = spent;
+  recent_.wall_ns = std::max(recent_.wall_ns, 1.0);
+  snapshot.estimated_overhead = std::min(recent_.cost_ns / recent_.wall_ns, 1.0);
+  if (!tracing.attached) return;
+
+  snapshot.tracing = std::make_unique<wire::TracingT>();
+  snapshot.tracing->coverage = std::min(recent_.open_ns / recent_.wall_ns, 1.0);
+  snapshot.tracing->records = tracing.tally.records;
+  snapshot.tracing->dropped_records = tracing.tally.dropped;
+  snapshot.tracing->rejected_records = tracing.tally.rejected;
+  snapshot.tracing->unpriced_launches = tracing.times.unpriced;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+
+#include "preload/process.h"
+#include "preload/publish/api_rows.h"
+#include "preload/publish/gpu_rows.h"
+#include "preload/publish/identity.h"
+#include "preload/tracing/tracer.h"
+#include "snapshot/writer.h"
+
+namespace cupti_exporter {
+
+// The timer: writes a snapshot at once and then each interval, on a thread of its own. It must
+// never be destroyed.
+class Publisher {
+ public:
+  Publisher(Process& of, Tracer& tracer);
+
+  // Writes the final snapshot, and waits less than a second for that.
+  void Finish();
+
+ private:
+  void Run();
+  void Publish(bool last);
+  void FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot);
+
+  Process& process_;
+  Tracer& tracer_;
+  const Identity identity_;
+  const std::string process_id_;
+  const std::string tree_;
+  const Nanos started_ = WallNow();
+
+  // For the timer's thread alone.
+  SnapshotWriter writer_;
+  ApiRows api_rows_;
+  GpuRows gpu_rows_;
+  std::uint64_t sequence_ = 0;
+  bool warned_ = false;
+  struct Spending {
+    double wall_ns = 0;
+    double open_ns = 0;
+    double cost_ns = 0;
+  } spent_, recent_;
+  const Nanos steady_start_ = SteadyNow();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool exiting_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace cupti_exporter

@@ -1,0 +1,104 @@
+// What the hooks count. Each thread writes a block of its own, so a hook needs no lock and no
+// atomic read-modify-write; the timer adds the blocks up.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "preload/clock.h"
+#include "preload/hooks/stub_layout.h"
+#include "preload/state/shapes.h"
+
+namespace cupti_exporter {
+
+// One thread at a time may write it, and any may read it. It has no constructor, so that a block
+// in fresh zero pages takes memory only where it is used.
+class Counter {
+ public:
+  std::uint64_t Get() const { return __atomic_load_n(&value_, __ATOMIC_RELAXED); }
+  void Set(std::uint64_t value) { __atomic_store_n(&value_, value, __ATOMIC_RELAXED); }
+  void Add(std::uint64_t amount) { Set(Get() + amount); }
+
+ private:
+  std::uint64_t value_;
+};
+
+struct CallTimes {
+  Counter timed;
+  Counter total_ns;
+  Counter min_ns;
+  Counter max_ns;
+
+  // `weight` is how many calls this one stands for.
+  void Add(std::uint64_t duration, std::uint64_t weight) {
+    total_ns.Add(duration * weight);
+    if (timed.Get() == 0 || duration < min_ns.Get()) min_ns.Set(duration);
+    if (duration > max_ns.Get()) max_ns.Set(duration);
+    timed.Add(1);
+  }
+};
+
+struct CopyCounters {
+  Counter operations;
+  Counter bytes;
+};
+
+// One for each context with a series of its own, after one for the rest of each GPU.
+inline constexpr std::size_t kContextCounters = kMaxGpus + kMaxContextRows;
+
+struct Counters {
+  // The stubs write these two; see stub_layout.h.
+  std::uint64_t entered;
+  std::array<Counter, STUB_COUNT> calls;
+
+  std::uint32_t random;
+  Counter launches;  // Kernels and copies, graphs aside.
+  Counter blocks;
+  Counter graph_nodes;
+  Counter graph_launches;
+  Counter waits;  // Finished ones.
+  Counter wait_ns;
+  Counter waiting_since;  // 0 unless the thread is waiting for the GPU now.
+
+  std::array<Counter, kMaxGpus> gpu_graph_launches;
+  std::array<Counter, kContextCounters> context_launches;
+  std::array<std::array<CopyCounters, kDirections>, kMaxGpus> copies;
+  std::array<CallTimes, STUB_COUNT> times;
+  std::array<Counter, kMaxShapes> shapes;
+
+  Counters* next;
+  bool taken;
+};
+
+// The blocks of all threads, past and present. A new thread carries on in the block of one that
+// ended, so their number is bounded by the threads alive at once. No call takes a lock.
+class CounterBlocks {
+ public:
+  // Null when memory is exhausted.
+  Counters* Take();
+  static void GiveBack(Counters& block);
+
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    // The acquire pairs with the release in Take.
+    for (const Counters* block = first_.load(std::memory_order_acquire); block != nullptr;
+         block = block->next) {
+      visit(*block);
+    }
+  }
+
+  template <typename Select>
+  std::uint64_t Sum(Select select) const {
+    std::uint64_t sum = 0;
+    ForEach([&](const Counters& block) { sum += select(block).Get(); });
+    return sum;
+  }
+
+  std::vector<std::uint64_t> LaunchesByShape(std::size_t shapes) const;
+
+ private:
+  std::atomic<Counters*> first_ = nullptr;
+};
+
+}  // namespace cupti_exporter

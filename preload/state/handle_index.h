@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace cupti_exporter {
+
+// A cache from a driver handle to what we know of it. Find takes no lock and may run beside any
+// other call. A miss is always allowed: the cache empties itself when half full.
+// Keys are never 0, and the value 0 means unknown.
+template <int kBits>
+class HandleIndex {
+ public:
+  std::uint64_t Find(std::uint64_t key) const {
+    for (std::size_t at = Home(key), left = kSize; left > 0; at = (at + 1) % kSize, --left) {
+      const Entry& entry = entries_[at];
+      const std::uint64_t found = entry.key.load(std::memory_order_acquire);  // From Set.
+      if (found == 0) break;
+      if (found != key) continue;
+      const std::uint64_t value = entry.value.load(std::memory_order_acquire);
+      // Between the two loads the entry may have been cleared and given to another key.
+      return entry.key.load(std::memory_order_relaxed) == key ? value : 0;
+    }
+    return 0;
+  }
+
+  void Set(std::uint64_t key, std::uint64_t value) {
+    const std::lock_guard lock(mutex_);
+    if (used_.size() >= kSize / 2) ClearLocked();
+    std::size_t at = Home(key);
+    while (entries_[at].key != 0 && entries_[at].key != key) at = (at + 1) % kSize;
+    if (entries_[at].key == 0) used_.push_back(at);
+    entries_[at].value.store(value, std::memory_order_release);
+    entries_[at].key.store(key, std::memory_order_release);
+  }
+
+  void Forget(std::uint64_t key) {
+    if (Find(key) != 0) Set(key, 0);
+  }
+
+  void Clear() {
+    const std::lock_guard lock(mutex_);
+    ClearLocked();
+  }
+
+ private:
+  static constexpr std::size_t kSize = std::size_t{1} << kBits;
+
+  struct Entry {
+    std::atomic<std::uint64_t> key;
+    std::atomic<std::uint64_t> value;
+  };
+
+  static std::size_t Home(std::uint64_t key) { return key * 0x9E3779B97F4A7C15 >> (64 - kBits); }
+
+  void ClearLocked() {
+    for (const std::size_t at : used_) entries_[at].key = 0;
+    used_.clear();
+  }
+
+  std::array<Entry, kSize> entries_{};
+  std::mutex mutex_;
+  std::vector<std::size_t> used_;
+};
+
+inline std::uint64_t KeyOf(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }
+
+}  // namespace cupti_exporter

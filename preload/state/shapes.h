@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+
+// In the order of wire::CopyDirection.
+enum class Direction : std::uint8_t {
+  kHostToDevice,
+  kDeviceToHost,
+  kDeviceToDevice,
+  kPeer,
+  kHostToHost
+};
+inline constexpr std::size_t kDirections = 5;
+
+// Four classes to each doubling of a kernel's threads or a copy's bytes.
+inline std::uint8_t SizeClass(std::uint64_t size) {
+  if (size < 8) return static_cast<std::uint8_t>(size);
+  const int shift = 61 - std::countl_zero(size);
+  return static_cast<std::uint8_t>(static_cast<std::uint64_t>(shift) * 4 + (size >> shift));
+}
+
+// GPU work that is expected to take about the same time each time. Hooks count by shape, and
+// tracing measures by shape.
+struct Shape {
+  enum class Kind : std::uint8_t { kKernel, kCopy };
+
+  Kind kind;
+  std::uint8_t gpu;
+  std::uint8_t size_class;
+  bool in_graph;
+  std::uint32_t subject;  // A kernel's name id, or a copy's Direction.
+};
+
+using ShapeId = std::uint32_t;
+inline constexpr std::size_t kMaxShapes = 32768;
+
+// Numbers shapes and kernel names densely, for good. Any thread may call it.
+class Shapes {
+ public:
+  // Kernels without a name, and those past kMaxKernelRows.
+  static constexpr std::uint32_t kUnnamed = 0;
+
+  std::uint32_t NameId(std::string_view mangled);
+  std::string Name(std::uint32_t id) const;
+
+  // When the table is nearly full, new shapes lose their size, and after that their name.
+  ShapeId Id(Shape shape);
+
+  // These take no lock.
+  std::size_t size() const { return size_.load(std::memory_order_acquire); }  // From Id.
+  const Shape& operator[](ShapeId id) const { return shapes_[id]; }
+
+  // How many more launches of a shape the tracer wants measured even between windows.
+  std::atomic<std::uint8_t>& wanted(ShapeId id) { return wanted_[id]; }
+
+ private:
+  mutable std::mutex mutex_;
+  std::deque<std::string> names_{std::string(kOtherLabel)};
+  std::unordered_map<std::string_view, std::uint32_t> name_ids_;
+  std::unordered_map<std::uint64_t, ShapeId> ids_;
+  std::array<Shape, kMaxShapes> shapes_{};
+  std::array<std::atomic<std::uint8_t>, kMaxShapes> wanted_{};
+  std::atomic<std::size_t> size_ = 0;
+};
+
+}  // namespace cupti_exporter

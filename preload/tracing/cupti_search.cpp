@@ -1,0 +1,83 @@
+#include "preload/tracing/cupti_search.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+#include <vector>
+
+#include "preload/tracing/cupti.h"
+
+namespace cupti_exporter {
+namespace {
+
+std::vector<std::string> MappedLibraries() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* list) noexcept {
+        try {
+          static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
+          return 0;
+        } catch (const std::bad_alloc&) {
+          return 1;  // The loader holds a lock here, which an exception would leave held.
+        }
+      },
+      &paths);
+  return paths;
+}
+
+// Where to look, best first. The empty folder stands for the loader's own search.
+std::vector<std::string> Folders(const std::vector<std::string>& mapped) {
+  std::vector<std::string> folders;
+  const auto add = [&](const std::string& folder) {
+    if (std::find(folders.begin(), folders.end(), folder) == folders.end())
+      folders.push_back(folder);
+  };
+  for (const std::string& path : mapped) {
+    for (const std::string_view packages : {"/site-packages/", "/dist-packages/"}) {
+      const std::size_t at = path.find(packages);
+      if (at == std::string::npos) continue;
+      add(path.substr(0, at + packages.size()) + "nvidia/cu13/lib/");
+      add(path.substr(0, at + packages.size()) + "nvidia/cuda_cupti/lib/");
+    }
+  }
+  if (const char* conda = std::getenv("CONDA_PREFIX")) add(std::string(conda) + "/lib/");
+  add("");
+  // A toolkit that the user names stands in for the one in the usual place.
+  const char* named = std::getenv("CUDA_HOME");
+  const std::string toolkit = named != nullptr ? named : "/usr/local/cuda";
+  add(toolkit + "/lib64/");
+  add(toolkit + "/extras/CUPTI/lib64/");
+  return folders;
+}
+
+void* Open(const std::string& path) { return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL); }
+
+}  // namespace
+
+void* LoadCupti(const std::string& configured, int driver_version) {
+  if (!configured.empty()) {
+    if (void* library = Open(configured)) return library;
+    throw TracingUnavailable("cupti_not_found",
+                             std::string("cannot load the configured CUPTI: ") + dlerror());
+  }
+  const std::vector<std::string> mapped = MappedLibraries();
+  for (const std::string& path : mapped) {
+    if (path.find("/libcupti.so") == std::string::npos) continue;
+    if (void* library = Open(path)) return library;
+  }
+  for (const std::string& folder : Folders(mapped)) {
+    // CUPTI needs a driver of its own major version or later.
+    for (int major = std::min(driver_version / 1000, 13); major >= 12; --major) {
+      if (void* library = Open(folder + "libcupti.so." + std::to_string(major))) return library;
+    }
+  }
+  dlerror();
+  throw TracingUnavailable("cupti_not_found",
+                           "no CUPTI was found; install the nvidia-cuda-cupti wheel or the CUDA "
+                           "toolkit, or set CUPTI_EXPORTER_CUPTI_LIBRARY");
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "preload/tracing/busy_time.h"
+#include "preload/tracing/gpu_times.h"
+
+namespace cupti_exporter {
+
+// GPU time from exact launch counts and the records of some of those launches. It reads no clock,
+// and one thread calls it.
+//
+// Every launch is paid for once: by a record of its shape, or else at the shape's price, the mean
+// of its recent records. When records outnumber the unpaid launches, they replace earlier
+// estimates; the published total then waits for the true one instead of falling. With no call of
+// Price, the totals are plain sums of records.
+class Estimator {
+ public:
+  struct Period {
+    Nanos elapsed;
+    bool all_traced;    // Records will come for these launches.
+    bool synchronised;  // The job waited for the GPU, so the launches of earlier periods have run.
+    bool last;
+  };
+
+  explicit Estimator(const Shapes& shapes) : shapes_(shapes) {}
+
+  void Measure(std::span<const Record> records);
+
+  // `launched` is the number of launches so far, by ShapeId.
+  void Price(std::span<const std::uint64_t> launched, const Period& period);
+
+  // How many of the shape's next launches are worth tracing between windows.
+  std::uint8_t Wanted(ShapeId id) const { return accounts_[id].wanted; }
+
+  const GpuTimes& Totals();
+
+ private:
+  // A sum and its weight, in which new samples push out old ones.
+  struct Mean {
+    double sum = 0;
+    double weight = 0;
+    double Or(double unknown) const { return weight > 0 ? sum / weight : unknown; }
+    void Blend(Mean& fresh);
+  };
+  using Buckets = std::array<double, kDurationBuckets>;
+
+  // What one launch adds to each total.
+  struct Charge {
+    double ns = 0;
+    double busy_ns = 0;
+    double graph_ns = 0;
+  };
+
+  struct Account {
+    Durations measured;
+    std::int64_t launched = 0;
+    std::int64_t launched_before = 0;  // As of the previous period.
+    std::int64_t estimated = 0;
+    double estimated_ns = 0;
+    Charge last_charge;
+    Mean price, fresh_price;
+    std::array<float, kDurationBuckets> spread{};  // Recent records, by bucket.
+    std::uint32_t periods_unpriced = 0;
+    std::uint8_t wanted = 0;
+
+    std::int64_t UnpaidOf(std::int64_t launches) const {
+      return launches - static_cast<std::int64_t>(measured.count) - estimated;
+    }
+  };
+
+  struct Gpu {
+    BusyTime timeline;
+    double busy_ns = 0;
+    double graph_ns = 0;
+    Buckets durations{};
+    Mean overlap, fresh_overlap;        // Busy time for each second of kernels and copies.
+    Mean graph_span, fresh_graph_span;  // A graph's time for each second of its nodes.
+    double room_ns = 0;                 // Wall time that unpaid launches can have run in.
+  };
+
+  void MeasureGraphs(std::span<const Record> records);
+  void PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period);
+  void Book(ShapeId id, std::int64_t launches, const Charge& charge);
+  void ChooseSpots(Account& account);
+
+  const Shapes& shapes_;
+  std::vector<Account> accounts_;
+  std::map<std::uint8_t, Gpu> gpus_;
+  GpuTimes totals_;
+};
+
+}  // namespace cupti_exporter
