@@ -17,6 +17,7 @@ add_library(exporter STATIC
   metrics/metric.cpp
   metrics/monitor.cpp
   metrics/process_collector.cpp
+  metrics/text_format.cpp
   metrics/workload_collector.cpp
   metrics/workload_ledger.cpp
   processes/folder_listing.cpp
@@ -32,10 +33,9 @@ add_library(exporter STATIC
   whole_file.cpp)
 target_compile_definitions(exporter PRIVATE SHIM_DIRECTORY="${SHIM_DIRECTORY}")
 target_link_libraries(exporter
-  PUBLIC snapshot_reader fmt::fmt prometheus-cpp::core Threads::Threads
-  PRIVATE civetweb::civetweb ZLIB::ZLIB
-          # The target gained its namespace in 0.8.
-          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  PUBLIC snapshot_reader fmt::fmt prometheus-cpp::core civetweb::civetweb ZLIB::ZLIB Threads::Threads
+  # The target gained its namespace in 0.8.
+  PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(cupti-exporter
   commands/check_config.cpp
@@ -55,3 +55,20 @@ target_link_libraries(cupti-exporter PRIVATE exporter CLI11::CLI11)
 set_target_properties(cupti-exporter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 install(TARGETS cupti-exporter DESTINATION bin)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/ DESTINATION share/cupti-exporter)
+
+if(BUILD_TESTING)
+  add_executable(write_reference write_reference.cpp)
+  target_link_libraries(write_reference PRIVATE exporter)
+  set(docs ${PROJECT_SOURCE_DIR}/docs)
+  add_custom_target(update-reference
+    COMMAND write_reference metrics > ${docs}/metrics.md
+    COMMAND write_reference settings > ${docs}/settings.md)
+  foreach(page metrics settings)
+    add_test(NAME ${page}_reference_is_current
+      COMMAND sh -c [["$0" "$1" | diff -u "$2" - || ! echo 'Stale: build the target update-reference.']]
+              $<TARGET_FILE:write_reference> ${page} ${docs}/${page}.md)
+  endforeach()
+
+  add_subdirectory(${PROJECT_SOURCE_DIR}/bench/scrape ${PROJECT_BINARY_DIR}/bench/scrape)
+endif()

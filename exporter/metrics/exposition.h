@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "exporter/metrics/metric.h"
@@ -9,7 +10,9 @@ namespace cupti_exporter {
 
 const std::vector<Collector>& Collectors();
 
-// Prometheus's text format, version 0.0.4.
-std::string RenderMetrics(const Scrape& scrape);
+using TextSink = std::function<void(std::string_view)>;
+
+// Prometheus's text format, in pieces, so that a compressed scrape never holds its whole text.
+void RenderMetrics(const Scrape& scrape, const TextSink& sink);
 
 }  // namespace cupti_exporter

@@ -10,7 +10,7 @@ PerProcess PerKind(std::uint64_t (*value)(const Process&, const wire::MemoryT&))
     };
     if (process.snapshot->pinned) add(*process.snapshot->pinned);
     for (const auto& gpu : process.snapshot->gpus) {
-      series.SetGpu(gpu.get());
+      series.SetGpu(*gpu);
       for (const auto& memory : gpu->memory) add(*memory);
     }
   };

@@ -2,61 +2,62 @@
 
 #include <limits>
 
+#include "exporter/metrics/text_format.h"
+
 namespace cupti_exporter {
-namespace {
 
-void AddLabel(std::vector<prometheus::ClientMetric::Label>& labels, std::string_view name,
-              std::string_view value) {
-  if (!value.empty()) labels.push_back({std::string(name), std::string(value)});
+void Series::SetLabel(std::size_t& position, std::string_view name, std::string_view value) {
+  if (value.empty()) return;
+  if (position == series_.label.size()) series_.label.emplace_back();
+  series_.label[position].name = name;
+  series_.label[position++].value = value;
 }
-
-}  // namespace
 
 void Series::SetProcess(const Process& process) {
   const wire::SnapshotT& snapshot = *process.snapshot;
-  shared_labels_.clear();
-  AddLabel(shared_labels_, "workload", snapshot.workload);
-  AddLabel(shared_labels_, "process", snapshot.process);
-  AddLabel(shared_labels_, "pid", std::to_string(snapshot.pid));
-  AddLabel(shared_labels_, "process_id", process.id);
-  AddLabel(shared_labels_, "run_id", snapshot.run_id);
-  AddLabel(shared_labels_, "rank", snapshot.rank);
-  process_label_count_ = shared_labels_.size();
+  after_process_ = 0;
+  SetLabel(after_process_, "workload", snapshot.workload);
+  SetLabel(after_process_, "process", snapshot.process);
+  SetLabel(after_process_, "pid", std::to_string(snapshot.pid));
+  SetLabel(after_process_, "process_id", process.id);
+  SetLabel(after_process_, "run_id", snapshot.run_id);
+  SetLabel(after_process_, "rank", snapshot.rank);
+  after_gpu_ = after_process_;
 }
 
-void Series::SetGpu(const wire::GpuT* gpu) {
-  shared_labels_.resize(process_label_count_);
-  if (gpu == nullptr) return;
-  AddLabel(shared_labels_, "gpu_uuid", gpu->uuid);
-  AddLabel(shared_labels_, "gpu", gpu->index);
-  AddLabel(shared_labels_, "gpu_instance", gpu->instance);
+void Series::SetGpu(const wire::GpuT& gpu) {
+  after_gpu_ = after_process_;
+  SetLabel(after_gpu_, "gpu_uuid", gpu.uuid);
+  SetLabel(after_gpu_, "gpu", gpu.index);
+  SetLabel(after_gpu_, "gpu_instance", gpu.instance);
 }
 
-prometheus::ClientMetric& Series::Append(std::initializer_list<std::string_view> labels) {
-  prometheus::ClientMetric& metric = family_.metric.emplace_back();
-  metric.label.reserve(shared_labels_.size() + labels.size());
-  metric.label.assign(shared_labels_.begin(), shared_labels_.end());
-  std::size_t position = 0;
-  for (const std::string_view value : labels)
-    AddLabel(metric.label, own_labels_.at(position++), value);
-  return metric;
+void Series::Write(std::initializer_list<std::string_view> labels) {
+  std::size_t end = after_gpu_;
+  std::size_t own = 0;
+  for (const std::string_view value : labels) SetLabel(end, metric_.labels.at(own++), value);
+  series_.label.resize(end);
+  if (!has_header_) AppendHeader(metric_.name, metric_.type, metric_.help, text_);
+  has_header_ = true;
+  AppendSeries(metric_.name, metric_.type, series_, text_);
 }
 
 void Series::Add(double value, std::initializer_list<std::string_view> labels) {
-  prometheus::ClientMetric& metric = Append(labels);
-  (family_.type == kCounter ? metric.counter.value : metric.gauge.value) = value;
+  (metric_.type == kCounter ? series_.counter.value : series_.gauge.value) = value;
+  Write(labels);
 }
 
 void Series::Add(const wire::HistogramT& histogram) {
-  auto& out = Append({}).histogram;
+  auto& out = series_.histogram = {};
   const auto& bounds = histogram.upper_bounds_ns;
   for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
     out.sample_count += histogram.counts[i];
-    out.bucket.push_back({out.sample_count, i < bounds.size()
-                                                ? Seconds(bounds[i])
-                                                : std::numeric_limits<double>::infinity()});
+    const double bound =
+        i < bounds.size() ? Seconds(bounds[i]) : std::numeric_limits<double>::infinity();
+    out.bucket.push_back({out.sample_count, bound});
   }
   out.sample_sum = Seconds(histogram.sum_ns);
+  Write({});
 }
 
 }  // namespace cupti_exporter

@@ -2,7 +2,8 @@
 // series. Scrapes and docs/metrics.md are both made from these rows.
 #pragma once
 
-#include <prometheus/metric_family.h>
+#include <prometheus/client_metric.h>
+#include <prometheus/metric_type.h>
 
 #include <functional>
 #include <initializer_list>
@@ -14,6 +15,7 @@
 
 namespace cupti_exporter {
 
+struct Metric;
 class WorkloadLedger;
 
 struct Scrape {
@@ -23,14 +25,14 @@ struct Scrape {
 
 inline double Seconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
-// Adds series to one family, with the labels of the process and GPU in hand.
+// Adds one metric's series to a text, with the labels of the process and GPU in hand. A metric
+// that gets no series leaves no trace.
 class Series {
  public:
-  Series(prometheus::MetricFamily& family, const std::vector<std::string_view>& own_labels)
-      : family_(family), own_labels_(own_labels) {}
+  Series(const Metric& metric, std::string& text) : metric_(metric), text_(text) {}
 
   void SetProcess(const Process& process);
-  void SetGpu(const wire::GpuT* gpu);  // Null for none.
+  void SetGpu(const wire::GpuT& gpu);
 
   // `labels` are the values of the row's own labels. An empty one is left out.
   void Add(double value, std::initializer_list<std::string_view> labels = {});
@@ -40,12 +42,17 @@ class Series {
   void Add(const wire::HistogramT& histogram);
 
  private:
-  prometheus::ClientMetric& Append(std::initializer_list<std::string_view> labels);
+  void SetLabel(std::size_t& position, std::string_view name, std::string_view value);
+  void Write(std::initializer_list<std::string_view> labels);
 
-  prometheus::MetricFamily& family_;
-  const std::vector<std::string_view>& own_labels_;
-  std::vector<prometheus::ClientMetric::Label> shared_labels_;
-  std::size_t process_label_count_ = 0;
+  const Metric& metric_;
+  std::string& text_;
+  bool has_header_ = false;
+  // One object serves all series, so that adding one allocates nothing. Its labels are those of
+  // the process, then of the GPU, then the metric's own.
+  prometheus::ClientMetric series_;
+  std::size_t after_process_ = 0;
+  std::size_t after_gpu_ = 0;
 };
 
 using PerScrape = std::function<void(const Scrape&, Series&)>;

@@ -1,7 +1,5 @@
 #include "exporter/metrics/monitor.h"
 
-#include "exporter/metrics/exposition.h"
-
 namespace cupti_exporter {
 
 Observation Monitor::Poll() {
@@ -9,10 +7,16 @@ Observation Monitor::Poll() {
   return PollLocked();
 }
 
-std::string Monitor::Metrics() {
+void Monitor::WriteMetrics(const TextSink& sink) {
   const std::lock_guard lock(mutex_);
   const Observation observation = PollLocked();
-  return RenderMetrics({observation, workloads_});
+  RenderMetrics({observation, workloads_}, sink);
+}
+
+std::string Monitor::Metrics() {
+  std::string text;
+  WriteMetrics([&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 Observation Monitor::PollLocked() {

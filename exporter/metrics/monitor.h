@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "exporter/metrics/exposition.h"
 #include "exporter/metrics/workload_ledger.h"
 #include "exporter/processes/observation.h"
 
@@ -20,6 +21,7 @@ class Monitor {
   Observation Poll();
 
   // Looks at the source afresh. Scrapes take turns, which bounds their memory.
+  void WriteMetrics(const TextSink& sink);
   std::string Metrics();
 
  private:

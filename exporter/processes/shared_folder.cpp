@@ -1,6 +1,9 @@
 #include "exporter/processes/shared_folder.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <tuple>
 
 #include "exporter/log.h"
@@ -147,8 +150,15 @@ void SharedFolder::Serve(User& user, std::size_t room, Observation& observation)
 
 // After a rejection the last good snapshot, if any, is still served.
 void SharedFolder::Read(int folder, const FolderAndStem& key, Entry& entry, Time now) {
-  ReadResult result = ReadSnapshot(folder, key.second + std::string(kSnapshotSuffix));
-  if (!result.snapshot) return Reject(key, result.rejection);
+  const std::string name = key.second + std::string(kSnapshotSuffix);
+  ReadResult result = ReadSnapshot(folder, name);
+  if (!result.snapshot) {
+    // Another exporter may have cleaned it away since the listing.
+    const bool gone =
+        faccessat(folder, name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT;
+    if (!gone) Reject(key, result.rejection);
+    return;
+  }
   if (result.snapshot->process_id != key.second) return Reject(key, Rejection::kCorrupt);
   entry.foreign = !options_.tree.empty() && !InTree(result.snapshot->tree, options_.tree);
   if (entry.foreign) return Forget(entry);

@@ -1,12 +1,7 @@
 #include "exporter/web/gzip.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include <algorithm>
 #include <array>
 #include <cctype>
-#include <memory>
 #include <sstream>
 #include <stdexcept>
 
@@ -26,28 +21,31 @@ bool AcceptsGzip(std::string_view header) {
   return false;
 }
 
-std::string Gzip(std::string_view text) {
+GzipWriter::GzipWriter() {
   constexpr int kGzipWindow = MAX_WBITS + 16;
   constexpr int kMemoryLevel = 8;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kGzipWindow, kMemoryLevel,
+  if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, kGzipWindow, kMemoryLevel,
                    Z_DEFAULT_STRATEGY) != Z_OK) {
     throw std::runtime_error("cannot start gzip compression");
   }
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, deflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(text.data());
-  stream.avail_in = text.size();
-  std::string compressed;
+}
+
+std::string GzipWriter::Finish() {
+  Deflate("", Z_FINISH);
+  return std::move(compressed_);
+}
+
+void GzipWriter::Deflate(std::string_view text, int flush) {
+  stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
+  stream_.avail_in = text.size();
   std::array<char, 16384> chunk{};
-  int status = Z_OK;
-  while (status == Z_OK) {
-    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
-    stream.avail_out = chunk.size();
-    status = deflate(&stream, Z_FINISH);
-    compressed.append(chunk.data(), chunk.size() - stream.avail_out);
-  }
-  if (status != Z_STREAM_END) throw std::runtime_error("gzip compression failed");
-  return compressed;
+  do {
+    stream_.next_out = reinterpret_cast<Bytef*>(chunk.data());
+    stream_.avail_out = chunk.size();
+    if (deflate(&stream_, flush) == Z_STREAM_ERROR)
+      throw std::runtime_error("gzip compression failed");
+    compressed_.append(chunk.data(), chunk.size() - stream_.avail_out);
+  } while (stream_.avail_out == 0);
 }
 
 }  // namespace cupti_exporter

@@ -2,6 +2,7 @@
 
 #include <civetweb.h>
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <array>
 #include <cerrno>
@@ -28,10 +29,8 @@ int OnLogMessage(const mg_connection* /*connection*/, const char* message) {
   return 1;
 }
 
-int Send(mg_connection* connection, int status, std::string_view type, std::string body) {
-  const char* encodings = mg_get_header(connection, "Accept-Encoding");
-  const bool gzip = encodings != nullptr && AcceptsGzip(encodings);
-  if (gzip) body = Gzip(body);
+int Send(mg_connection* connection, int status, std::string_view type, std::string_view body,
+         bool gzip = false) {
   const std::string head = fmt::format(
       "HTTP/1.1 {} {}\r\n"
       "Content-Type: {}\r\n"
@@ -51,12 +50,25 @@ int Send(mg_connection* connection, int status, std::string_view type, std::stri
   return status;
 }
 
+int SendMetrics(mg_connection* connection, Monitor& monitor) {
+  constexpr std::string_view kType = "text/plain; version=0.0.4; charset=utf-8";
+  // Either way the body is complete before it is sent, so a slow client holds up no other.
+  const char* encodings = mg_get_header(connection, "Accept-Encoding");
+  if (encodings == nullptr || !AcceptsGzip(encodings))
+    return Send(connection, 200, kType, monitor.Metrics());
+  GzipWriter gzip;
+  monitor.WriteMetrics([&](std::string_view piece) { gzip.Write(piece); });
+  return Send(connection, 200, kType, gzip.Finish(), true);
+}
+
 }  // namespace
 
 HttpServer::HttpServer(const std::string& address, std::string telemetry_path, Monitor& monitor)
     : host_(address.starts_with(':') ? "0.0.0.0" : address.substr(0, address.find(':'))),
       telemetry_path_(std::move(telemetry_path)),
       monitor_(monitor) {
+  // Else each thread that ever scraped would keep a scrape's worth of freed memory to itself.
+  mallopt(M_ARENA_MAX, 1);
   const std::string listen = host_ + address.substr(address.find(':'));
   // clang-format off
   auto options = std::to_array<const char*>({
@@ -114,9 +126,7 @@ int HttpServer::Respond(mg_connection* connection) {
   if (method != "GET" && method != "HEAD") {
     return Send(connection, 405, kPlainText, "This server is read-only: use GET or HEAD.\n");
   }
-  if (path == telemetry_path_) {
-    return Send(connection, 200, "text/plain; version=0.0.4; charset=utf-8", monitor_.Metrics());
-  }
+  if (path == telemetry_path_) return SendMetrics(connection, monitor_);
   if (path == "/healthz") return Send(connection, 200, kPlainText, "ok\n");
   if (path == "/") {
     return Send(connection, 200, "text/html; charset=utf-8",

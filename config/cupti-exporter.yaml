@@ -1,0 +1,52 @@
+# Every setting, at its default. Use it with --config.file, and test it with check-config.
+# A flag (--interval) beats a variable (CUPTI_EXPORTER_INTERVAL), which beats this file.
+
+# --- Read by both sides ---
+
+# Where processes publish and the exporter reads. Empty means /run/cupti-exporter where an
+# administrator made it, else /dev/shm/cupti-exporter.
+directory: ""
+
+# How often each process publishes its values, from 10ms to 1h.
+interval: 1s
+
+# --- Read by the shim, to which `run` and `env` pass them as variables ---
+
+# off      hooks nothing
+# light    counts calls, launches, copies and memory, and never loads CUPTI
+# sampled  adds GPU times, estimated from short tracing windows
+# exact    traces everything, the runtime API included; slows a job that launches many kernels
+mode: sampled
+
+# Share of the job's time that sampled mode may cost, hooks included. The % sign is required.
+overhead_budget: 0.75%
+
+# The workload label. Empty means the scheduler's job name, else the script or program.
+workload: ""
+
+# The run_id label, which all ranks of one run share. Empty means the scheduler's or launcher's id.
+run_id: ""
+
+# Most names with a series of their own in one process. The rest add up under "other".
+max_kernels: 100
+max_functions: 300
+max_contexts: 32
+
+# Path of the CUPTI library. Empty means the copy that the job has loaded, else the one in its
+# Python environment, else the toolkit's.
+cupti_library: ""
+
+# --- Read by the exporter ---
+
+# How long the final values of an exited process are served. Keep it above two scrape intervals.
+linger: 2m
+
+web:
+  # HOST:PORT or :PORT; port 0 picks a free one. Empty means 127.0.0.1:19400 for `run`, and :19400
+  # (all interfaces) for `serve`.
+  listen-address: ""
+  telemetry-path: /metrics
+
+log:
+  # debug, info, warn or error.
+  level: info

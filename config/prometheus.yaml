@@ -1,0 +1,9 @@
+# Scrapes an exporter on this machine: prometheus --config.file=prometheus.yaml
+scrape_configs:
+  - job_name: cupti-exporter
+    # Keep it below half of the exporter's linger (2m), so that a job's final values are scraped.
+    scrape_interval: 15s
+    static_configs:
+      # `run` listens on loopback. For a Prometheus elsewhere, use `serve`, or give `run`
+      # --web.listen-address=:19400, and list the nodes here.
+      - targets: ["localhost:19400"]

@@ -1,0 +1,105 @@
+// Prints docs/metrics.md or docs/settings.md from the tables in the code. It is not installed.
+#include <fmt/core.h>
+
+#include "exporter/metrics/exposition.h"
+#include "exporter/metrics/text_format.h"
+#include "snapshot/settings.h"
+
+namespace cupti_exporter {
+namespace {
+
+constexpr std::string_view kNotice =
+    "<!-- Generated from the tables in the code: cmake --build build --target update-reference -->";
+
+constexpr std::string_view kMetricsIntroduction = R"(
+## Shared labels
+
+In the tables, *process* and *GPU* stand for these labels. A label whose value is unknown is left out.
+
+| Group | Label | Value |
+|---|---|---|
+| process | `workload` | The `workload` setting, else the scheduler's job name, else the script or program |
+| process | `process`, `pid` | The program's name, and its pid in its own PID namespace |
+| process | `process_id` | Random, so that processes with the same pid never share a series |
+| process | `run_id`, `rank` | What all ranks of one run share, and this process's rank |
+| GPU | `gpu_uuid` | The key for joins with other exporters |
+| GPU | `gpu` | The index that `nvidia-smi` shows, whatever `CUDA_VISIBLE_DEVICES` says |
+| GPU | `gpu_instance` | The GPU instance, under MIG |
+
+## Rules for every metric
+
+- What was not measured is absent, never 0. An estimate says so in its help.
+- A counter never falls.
+- A process that ended stays for the `linger` time with `cuda_process_up 0` and its final counters.
+- `kernel`, `function`, `context`, `error` and the workloads have caps. The excess adds up under
+  `other`, so sums stay right. A name admitted later starts at 0, and `other` keeps its history.
+- Label values are valid UTF-8 of at most 200 bytes, without control characters. Command-line
+  arguments are never exported.
+)";
+
+constexpr std::string_view kSettingsIntroduction = R"(
+Each setting is a key in the YAML file named by `--config.file`, a flag (`--` and the key) and a
+variable. A flag beats a variable, which beats the file. An empty variable counts as unset.
+
+The shim reads only variables; `run` and `env` set them from the flags and the file. In the file, a
+dotted key may also be nested. `cupti-exporter check-config FILE` validates a file, and
+[config/cupti-exporter.yaml](../config/cupti-exporter.yaml) is an annotated one.
+
+Durations need a unit: `250ms`, `1.5s`, `1m30s`, `2h`.
+
+| Key and flag | Variable | Default | Read by | Meaning |
+|---|---|---|---|---|
+)";
+
+std::string LabelsOf(const Metric& metric) {
+  std::string text;
+  if (std::holds_alternative<PerProcess>(metric.collect)) text = "*process*";
+  if (std::holds_alternative<PerGpu>(metric.collect)) text = "*process*, *GPU*";
+  for (const std::string_view label : metric.labels) {
+    text += fmt::format("{}`{}`", text.empty() ? "" : ", ", label);
+  }
+  return text;
+}
+
+void PrintMetrics() {
+  fmt::print("# Metrics\n\n{}\n{}", kNotice, kMetricsIntroduction);
+  for (const Collector& collector : Collectors()) {
+    fmt::print("\n## {}\n\n{}\n\n| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n",
+               collector.title, collector.description);
+    for (const Metric& metric : collector.metrics) {
+      fmt::print("| `{}` | {} | {} | {} |\n", metric.name, TypeName(metric.type), LabelsOf(metric),
+                 metric.help);
+    }
+  }
+}
+
+void PrintSettings() {
+  fmt::print("# Settings\n\n{}\n{}", kNotice, kSettingsIntroduction);
+  for (const Setting& setting : SettingsTable()) {
+    const char* reader = setting.reader == Setting::Reader::kShim       ? "shim"
+                         : setting.reader == Setting::Reader::kExporter ? "exporter"
+                                                                        : "both";
+    fmt::print("| `{}` | `{}` | {} | {} | {} |\n", setting.key, setting.variable,
+               setting.default_value.empty() ? "" : fmt::format("`{}`", setting.default_value),
+               reader, setting.help);
+  }
+}
+
+}  // namespace
+}  // namespace cupti_exporter
+
+int main(int argc, char** argv) try {
+  const std::string_view page = argc == 2 ? argv[1] : "";
+  if (page == "metrics") {
+    cupti_exporter::PrintMetrics();
+  } else if (page == "settings") {
+    cupti_exporter::PrintSettings();
+  } else {
+    std::fputs("usage: write_reference metrics|settings\n", stderr);
+    return 2;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "write_reference: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,10 @@
+add_executable(exporter_tests
+  configuration_test.cpp
+  metrics_test.cpp
+  pages_test.cpp
+  shared_folder_test.cpp
+  workloads_test.cpp)
+target_compile_definitions(exporter_tests PRIVATE
+  EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/cupti-exporter.yaml")
+target_link_libraries(exporter_tests PRIVATE exporter GTest::gmock GTest::gtest_main)
+gtest_discover_tests(exporter_tests)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "exporter/metrics/exposition.h"
+#include "exporter/metrics/workload_ledger.h"
+#include "tests/unit/snapshot/samples.h"
+
+namespace cupti_exporter {
+
+// The snapshot as the exporter would hold it, after the reader.
+inline Process Observed(const wire::SnapshotT& snapshot, bool up = true) {
+  ReadResult result = ParseSnapshot(Bytes(snapshot));
+  if (!result.snapshot) throw std::logic_error("the reader rejects this sample");
+  return {snapshot.process_id, "ada", std::move(result.snapshot), Time(), up};
+}
+
+inline Observation Seeing(std::vector<Process> processes, Time time = Time()) {
+  return {time, std::move(processes), {}};
+}
+
+inline std::string Render(const Observation& observation,
+                          const WorkloadLedger& ledger = WorkloadLedger(Time())) {
+  std::string text;
+  RenderMetrics({observation, ledger}, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
+inline std::uint64_t Launches(const Process& process) {
+  return process.snapshot->gpus[0]->kernels[0]->launches;
+}
+
+}  // namespace cupti_exporter
