@@ -16,7 +16,7 @@ def wait_for(
 ) -> T:
     """Returns the first true result. A callable `what` can describe the state at the deadline."""
     deadline = time.monotonic() + seconds
-    pause = 0.005
+    pause = 0.0005
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds:g} s for {what() if callable(what) else what}")

@@ -9,3 +9,6 @@ foreach(layer first second)
   target_compile_definitions(${layer}_layer PRIVATE LAYER_NAME="${layer}")
   target_link_libraries(dlsym_probe PRIVATE ${layer}_layer)
 endforeach()
+
+add_executable(weak_reference weak_reference.cpp)
+target_link_options(weak_reference PRIVATE LINKER:-z,dynamic-undefined-weak)

@@ -33,7 +33,8 @@ int main() {
   Report("driver", driver, "cuFunctionOfTheFuture");
   Report("driver", driver, "cuNoSuchFunction");
   Report("driver", driver, "cuMemcpyAtoA_v2");  // A real driver has it, but this one does not.
-  std::printf("same address twice: %d\n", dlsym(driver, "cuInit") == dlsym(driver, "cuInit"));
+  const void* first = dlsym(driver, "cuInit");
+  std::printf("same address twice: %d\n", dlsym(driver, "cuInit") == first);
 
   dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
   Report("global driver, default", RTLD_DEFAULT, "cuInit");

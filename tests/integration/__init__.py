@@ -1,0 +1,1 @@
+"""The real shim and exporter, in real processes, over the stand-ins in standin/."""

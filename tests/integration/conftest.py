@@ -1,0 +1,124 @@
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from tests.support import PREFIX, PROGRAM, REPOSITORY, SHIM, Exporter, Process, shim_environment
+
+from .machine import ENVIRONMENT, INTERVAL, STANDINS, job_command
+from .remote_job import RemoteJob
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built():
+    for path in PROGRAM, SHIM, STANDINS / "libcuda.so.1":
+        if not path.exists():
+            pytest.exit(f"{path} is missing: build {PREFIX}, or set CUPTI_EXPORTER_PREFIX", 1)
+
+
+@pytest.fixture
+def own():
+    """own(process) ends the process with the test."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def directory(tmp_path):
+    return tmp_path / "snapshots"
+
+
+@pytest.fixture
+def serve(own, directory):
+    def start(**arguments):
+        server = own(Exporter.serve(**{"directory": directory, "interval": INTERVAL} | arguments))
+        # What it finds at start-up is a baseline, so it must be up before the job is.
+        server.scrape()
+        return server
+
+    return start
+
+
+@pytest.fixture
+def exporter(serve):
+    return serve()
+
+
+@pytest.fixture
+def preloaded(own, directory):
+    """Starts a command with LD_PRELOAD and variables alone. Other keywords are settings."""
+
+    def start(command, env=(), **settings):
+        settings = {"directory": directory, "interval": INTERVAL, "mode": "light"} | settings
+        return own(Process(command, ENVIRONMENT | shim_environment(**settings) | dict(env)))
+
+    return start
+
+
+@pytest.fixture
+def start_job(preloaded):
+    def start(road="proc_address", per_thread=False, **arguments):
+        return RemoteJob(preloaded(job_command(road, per_thread), **arguments))
+
+    return start
+
+
+@pytest.fixture
+def job(exporter, start_job):
+    """A job in light mode, with the first GPU's primary context current."""
+    started = start_job()
+    started.use_gpu()
+    return started
+
+
+@pytest.fixture
+def run(own, directory):
+    """Starts a command under `cupti-exporter run`."""
+
+    def start(command, env=(), **arguments):
+        arguments = {"directory": directory, "interval": INTERVAL} | arguments
+        return own(Exporter.run(command, env=ENVIRONMENT | dict(env), **arguments))
+
+    return start
+
+
+@pytest.fixture
+def program(own):
+    """Runs `cupti-exporter` to its end, and returns the process."""
+
+    def finish(*arguments, env=None):
+        process = own(Process([PROGRAM, *arguments], env))
+        process.finish()
+        return process
+
+    return finish
+
+
+@pytest.fixture(scope="session")
+def prometheus_tool():
+    def find(name):
+        folders = f"{os.environ['PATH']}:{REPOSITORY}/.deps/prometheus/usr/bin"
+        return shutil.which(name, path=folders) or pytest.fail(f"no {name}: run scripts/setup")
+
+    return find
+
+
+@pytest.fixture
+def free_address():
+    """Bound but not listening: a server with SO_REUSEADDR can take it, and nothing else will."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def unshare():
+    """The start of a command line that gives the rest its own mounts."""
+    words = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make namespaces")
+    return words

@@ -1,0 +1,28 @@
+"""The stand-in machine: where its libraries and programs are, and what its GPUs are called."""
+
+import sys
+from pathlib import Path
+
+from tests.support import PREFIX
+
+STANDINS = PREFIX / "tests/integration/standin"
+PROGRAMS = PREFIX / "tests/integration/programs"
+
+UUIDS = ["GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0", "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1"]
+SECONDS_PER_BLOCK = 1e-6
+SECONDS_PER_BYTE = 1e-9
+
+# CUPTI is named by path, so that no test can reach a toolkit's real one.
+ENVIRONMENT = {
+    "LD_LIBRARY_PATH": STANDINS,
+    "CUPTI_EXPORTER_CUPTI_LIBRARY": STANDINS / "libcupti.so.13",
+    "CUDA_VISIBLE_DEVICES": "0,1",
+}
+INTERVAL = "20ms"
+
+ROADS = ["linked", "dlsym", "proc_address", "proc_address_v1"]
+
+
+def job_command(road="proc_address", per_thread=False):
+    script = Path(__file__).parent / "programs/job.py"
+    return [sys.executable, "-S", script, road, *(["per_thread"] if per_thread else [])]

@@ -1,0 +1,163 @@
+"""GPU times against the stand-in's known durations: measured in exact mode, estimated in sampled.
+"""
+
+import pytest
+from pytest import approx
+
+from .driver_types import PAGEABLE
+from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE
+from .remote_job import launch_call, nonzero
+
+SYNCHRONIZE = ("cuCtxSynchronize",)
+
+
+@pytest.fixture
+def traced_job(exporter, start_job):
+    def start(mode, **settings):
+        job = start_job(mode=mode, **settings)
+        job.use_gpu()
+        return job
+
+    return start
+
+
+def kernel_blocks(scrape):
+    """Each kernel's seconds, as the number of blocks that take so long."""
+    seconds = nonzero(scrape.by("cuda_kernel_seconds_total", "kernel"))
+    return {name: value / SECONDS_PER_BLOCK for name, value in seconds.items()}
+
+
+def test_exact_times_are_the_known_ones_from_the_first_launch(exporter, traced_job):
+    job = traced_job("exact")
+    job.launch("short", times=100, blocks=3)
+    job.launch("long", times=2, blocks=20000)
+    near = job.cuMemAlloc_v2(..., 1 << 20)
+    job.cuMemcpyHtoD_v2(near, PAGEABLE, 500_000)
+    job.cuMemcpyAsync(PAGEABLE, near, 200_000, 0)
+    job.use_gpu(1)
+    job.launch("elsewhere", blocks=700)
+    job.cuMemcpyAsync(job.cuMemAlloc_v2(..., 1 << 20), near, 100_000, 0)
+    job.cuCtxSynchronize()
+
+    busy = approx(41000 * SECONDS_PER_BLOCK + 800_000 * SECONDS_PER_BYTE)
+    scrape = exporter.wait_for_totals(
+        {
+            "cuda_kernel_duration_seconds_count": 103,
+            "cuda_gpu_busy_seconds_total": busy,
+            "cuda_memcpy_seconds_total": approx(800_000 * SECONDS_PER_BYTE),
+            "cupti_exporter_unpriced_launches": 0,
+        }
+    )
+    assert kernel_blocks(scrape) == approx({"short": 300, "long": 40000, "elsewhere": 700})
+    assert scrape.total("cuda_kernel_seconds_total", gpu=1) == approx(700 * SECONDS_PER_BLOCK)
+    assert nonzero(scrape.by("cuda_memcpy_seconds_total", "direction")) == approx(
+        {"host_to_device": 500e-6, "device_to_host": 200e-6, "peer": 100e-6}
+    )
+    assert scrape.total("cuda_kernel_duration_seconds_sum") == approx(41000 * SECONDS_PER_BLOCK)
+    for bound, count in scrape.by("cuda_kernel_duration_seconds_bucket", "le", gpu=0).items():
+        assert count == 100 * (float(bound) >= 3e-6) + 2 * (float(bound) >= 20e-3), bound
+    assert scrape.total("cupti_exporter_rejected_records_total") == 0
+
+
+@pytest.mark.parametrize("mode", ["exact", "sampled"])
+def test_a_job_that_ends_within_its_first_interval_has_its_times(exporter, traced_job, mode):
+    job = traced_job(mode, interval="1h")
+    job.launch("only", times=10, blocks=50)
+    job.cuCtxSynchronize()
+    assert kernel_blocks(job.finish(exporter)) == approx({"only": 500})
+
+
+def test_overlapping_streams_are_busy_once(exporter, traced_job):
+    job = traced_job("exact")
+    first, second = job.cuStreamCreate(..., 0), job.cuStreamCreate(..., 0)
+    gate, kernel, event = job.kernel("gate"), job.kernel("both"), job.cuEventCreate(..., 0)
+    # Both wait for the gate, so they start together unless queueing them takes longer than it.
+    job.repeat(
+        1,
+        launch_call(gate, 1_000_000, first),
+        ("cuEventRecord", event, first),
+        ("cuStreamWaitEvent", second, event, 0),
+        launch_call(kernel, 100_000, first),
+        launch_call(kernel, 100_000, second),
+        SYNCHRONIZE,
+    )
+    scrape = job.finish(exporter)
+    assert scrape.total("cuda_kernel_seconds_total") == approx(1.2)
+    assert scrape.total("cuda_gpu_busy_seconds_total") == approx(1.1)
+
+
+@pytest.mark.parametrize("mode", ["exact", "sampled"])
+def test_kernels_inside_graphs_have_their_times(exporter, traced_job, mode):
+    job = traced_job(mode)
+    stream = job.cuStreamCreate(..., 0)
+    job.cuStreamBeginCapture_v2(stream, 0)
+    job.launch("attention", times=2, blocks=2000, stream=stream)
+    job.launch("sample", blocks=500, stream=stream)
+    executable = job.cuGraphInstantiateWithFlags(..., job.cuStreamEndCapture(stream, ...), 0)
+    job.launch("outside", blocks=50000, stream=stream)
+    job.repeat(100, ("cuGraphLaunch", executable, stream))
+    job.cuCtxSynchronize()
+    scrape = job.finish(exporter)
+    assert kernel_blocks(scrape) == approx({"attention": 400000, "sample": 50000, "outside": 50000})
+    assert scrape.total("cuda_graph_seconds_total") == approx(0.45, rel=0.05)
+
+
+def test_lost_and_impossible_records_are_counted(exporter, traced_job):
+    job = traced_job("exact")
+    job.launch("untimed", times=3)
+    job.launch("dropped", times=5)
+    job.launch("sound", blocks=100)
+    job.cuCtxSynchronize()
+    scrape = job.finish(exporter)
+    assert scrape.total("cupti_exporter_rejected_records_total") == 3
+    assert scrape.total("cupti_exporter_dropped_records_total") == 5
+    assert scrape.total("cuda_kernel_launches_total") == 9
+    assert kernel_blocks(scrape) == approx({"sound": 100})
+
+
+def test_a_kernel_that_never_ends_holds_up_neither_counts_nor_exit(exporter, traced_job):
+    job = traced_job("exact")
+    job.launch("finished", times=10, blocks=10)
+    job.cuCtxSynchronize()
+    job.launch("hangs", blocks=2_000_000_000)
+    assert job.seen_by(exporter).total("cuda_kernel_launches_total") == 11
+    assert kernel_blocks(job.finish(exporter)) == approx({"finished": 100})
+
+
+def test_sampled_totals_match_and_never_fall(exporter, traced_job):
+    # A budget that cannot pay for tracing everything.
+    job = traced_job("sampled", overhead_budget="0.2%")
+    gemm, norm, rare = job.kernel("gemm"), job.kernel("norm"), job.kernel("rare")
+    step = [launch_call(gemm, 200), launch_call(gemm, 8), *[launch_call(norm, 5)] * 20] * 10
+    scrapes = [exporter.scrape()]
+
+    def train_until_mostly_untraced(scrape):
+        scrapes.append(scrape)
+        job.repeat(20, *step, SYNCHRONIZE)
+        job.launch(rare, blocks=10000)
+        records = scrape.total("cupti_exporter_tracing_records_total")
+        return records and records < (scrape.total("cuda_kernel_launches_total") or 0) / 3
+
+    exporter.wait_for_scrape(train_until_mostly_untraced, "most launches to go untraced")
+    rounds = len(scrapes) - 1
+    job.cuCtxSynchronize()
+    final = job.finish(exporter)
+
+    assert final.total("cuda_kernel_launches_total") == rounds * (20 * len(step) + 1)
+    expected = {"gemm": rounds * 200 * 208, "norm": rounds * 200 * 100, "rare": rounds * 10000}
+    assert kernel_blocks(final) == approx(expected, rel=0.01)
+    assert final.total("cuda_gpu_busy_seconds_total") == approx(
+        sum(expected.values()) * SECONDS_PER_BLOCK, rel=0.03
+    )
+    assert final.total("cupti_exporter_tracing_coverage_ratio") < 1
+    for earlier, later in zip(scrapes, scrapes[1:] + [final]):
+        assert later.fallen_since(earlier) == []
+
+
+def test_sampled_totals_hold_when_the_cpu_runs_far_ahead(exporter, traced_job):
+    job = traced_job("sampled")
+    job.launch("queued", times=500, blocks=2000)
+    job.cuCtxSynchronize()
+    scrape = job.finish(exporter)
+    assert kernel_blocks(scrape) == approx({"queued": 1_000_000})
+    assert scrape.total("cuda_gpu_busy_seconds_total") == approx(1, rel=0.03)

@@ -1,0 +1,28 @@
+"""A warmed-up launch takes no lock, allocates nothing and makes no system call."""
+
+import pytest
+
+from .machine import PROGRAMS
+
+
+def measure(preloaded, mode, *arguments):
+    # What CUPTI does on the job's threads is not the hook's doing.
+    process = preloaded(
+        [PROGRAMS / "steady_launch", *arguments], mode=mode, env={"STANDIN_CUPTI": "silent"}
+    )
+    assert process.finish() == 0, process.stderr
+    pairs = (word.split("=") for word in process.stdout.decode().split())
+    return {name: int(count) for name, count in pairs}
+
+
+@pytest.mark.parametrize("mode", ["light", "sampled", "exact"])
+def test_a_launch_stays_on_the_fast_path(exporter, preloaded, mode):
+    counts = measure(preloaded, mode)
+    launches = counts.pop("launches")
+    assert counts == {"allocations": 0, "locks": 0, "system_calls": 0}
+    exporter.wait_for_totals({"cuda_kernel_launches_total": launches})
+
+
+def test_the_probe_notices_each_kind(preloaded):
+    counts = measure(preloaded, "off", "misbehave")
+    assert (counts["allocations"], counts["locks"], counts["system_calls"]) == (1, 1, 1)

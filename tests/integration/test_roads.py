@@ -1,0 +1,102 @@
+"""However a job reaches the driver, the shim stands in between and changes nothing."""
+
+import pytest
+
+from tests.support import Process
+
+from .driver_types import PAGEABLE, launch_config
+from .machine import ENVIRONMENT, PROGRAMS, ROADS
+from .remote_job import nonzero
+
+
+@pytest.mark.parametrize("per_thread", [False, True], ids=["legacy", "per_thread"])
+@pytest.mark.parametrize("road", ROADS)
+def test_every_road_is_counted_once(exporter, start_job, road, per_thread):
+    job = start_job(road, per_thread)
+    job.use_gpu()
+    kernel = job.kernel("scale")
+    memory = job.cuMemAlloc_v2(..., 4096)
+    job.launch(kernel, times=5)
+    job.cuLaunchKernelEx(launch_config(1, 0), kernel, 0, 0)
+    job.cuLaunchCooperativeKernel(kernel, 1, 1, 1, 32, 1, 1, 0, 0, 0)
+    job.cuLaunchHostFunc(0, 1, 0)
+    job.cuMemcpyHtoD_v2(memory, PAGEABLE, 1000)
+    job.cuMemcpyAsync(PAGEABLE, memory, 24, 0)
+    job.repeat(3, ("cuCtxGetDevice", ...))
+    job.cuStreamSynchronize(0)
+
+    scrape = job.seen_by(exporter)
+    assert nonzero(scrape.by("cuda_kernel_launches_total", "kernel")) == {"scale": 7}
+    assert nonzero(scrape.by("cuda_memcpy_bytes_total", "direction")) == {
+        "host_to_device": 1000,
+        "device_to_host": 24,
+    }
+    assert scrape.total("cuda_memory_allocated_bytes", kind="device") == 4096
+    assert scrape.total("cuda_contexts") == 1
+    calls = scrape.by("cuda_api_calls_total", "function")
+    calls.pop("cuGetProcAddress", None)
+    # The shim's own calls are not the job's, and ABI suffixes are not part of a name.
+    assert nonzero(calls) == {
+        "cuInit": 1,
+        "cuDevicePrimaryCtxRetain": 1,
+        "cuCtxSetCurrent": 1,
+        "cuModuleLoadData": 1,
+        "cuModuleGetFunction": 1,
+        "cuMemAlloc": 1,
+        "cuLaunchKernel": 5,
+        "cuLaunchKernelEx": 1,
+        "cuLaunchCooperativeKernel": 1,
+        "cuLaunchHostFunc": 1,
+        "cuMemcpyHtoD": 1,
+        "cuMemcpyAsync": 1,
+        "cuCtxGetDevice": 3,
+        "cuStreamSynchronize": 1,
+        "cuDeviceGetName": 2,
+    }
+
+
+@pytest.mark.parametrize("road", ROADS)
+def test_two_abis_of_one_name_keep_their_own_arguments(exporter, start_job, road):
+    job = start_job(road)
+    second = job.use_gpu(1)
+    job.use_gpu(0)
+    assert job.cuCtxGetDevice(...) == 0
+    assert job.cuCtxGetDevice_v2(..., second) == 1
+    assert job.seen_by(exporter).total("cuda_api_calls_total", function="cuCtxGetDevice") == 2
+
+
+@pytest.mark.parametrize("mode", ["light", "exact"])
+@pytest.mark.parametrize("road", ["dlsym", "proc_address"])
+def test_an_unknown_function_is_counted_and_gets_its_arguments(exporter, start_job, road, mode):
+    job = start_job(road, mode=mode)
+    job.use_gpu()
+    for _ in range(2):
+        assert job.cuFunctionOfTheFuture(..., 1, 2, 3, 4, 5, 6, 7.0, 8) == 12345678
+    calls = job.seen_by(exporter).by("cuda_api_calls_total", "function")
+    assert calls["cuFunctionOfTheFuture"] == 2
+
+
+@pytest.mark.parametrize("road", ROADS)
+def test_stream_zero_stays_the_threads_own(exporter, start_job, road):
+    job = start_job(road, per_thread=True)
+    job.use_gpu()
+    kernel = job.kernel("captured")
+    # Only the per-thread default stream can be captured.
+    job.cuStreamBeginCapture_v2(0, 0)
+    job.launch(kernel, times=2)
+    graph = job.cuStreamEndCapture(0, ...)
+    assert job.cuGraphGetNodes(graph, 0, ...) == 2
+    job.launch(kernel)
+    assert job.seen_by(exporter).total("cuda_kernel_launches_total") == 1
+
+
+@pytest.mark.parametrize("mode", ["off", "light"])
+def test_dlsym_answers_as_it_does_without_the_shim(own, preloaded, mode):
+    bare = own(Process([PROGRAMS / "dlsym_probe"], ENVIRONMENT))
+    shimmed = preloaded([PROGRAMS / "dlsym_probe"], mode=mode)
+    assert (bare.finish(), shimmed.finish()) == (0, 0)
+    answers = bare.stdout.decode().splitlines()
+    assert "after the first layer: second" in answers
+    assert "no driver, default cuInit: missing, error" in answers
+    assert shimmed.stdout.decode().splitlines() == answers
+    assert shimmed.stderr == ""
