@@ -67,11 +67,20 @@ def start_job(preloaded):
 
 
 @pytest.fixture
-def job(exporter, start_job):
-    """A job in light mode, with the first GPU's primary context current."""
-    started = start_job()
-    started.use_gpu()
-    return started
+def job_in_mode(exporter, start_job):
+    """Starts a job that the exporter sees, with the first GPU's primary context current."""
+
+    def start(mode, **arguments):
+        started = start_job(mode=mode, **arguments)
+        started.use_gpu()
+        return started
+
+    return start
+
+
+@pytest.fixture
+def job(job_in_mode):
+    return job_in_mode("light")
 
 
 @pytest.fixture

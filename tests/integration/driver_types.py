@@ -17,6 +17,7 @@ HOST, DEVICE, UNIFIED = 1, 2, 4
 PAGEABLE = 0x1000_0000
 
 _ALLOCATION_PINNED = 1
+_FORMAT_FLOAT = 0x20
 _LOCATION_DEVICE = 1
 _OPERAND_POINTER = 1
 _ACCESS_IN_STREAM_ORDER = 1
@@ -24,6 +25,14 @@ _ACCESS_IN_STREAM_ORDER = 1
 
 def launch_config(blocks, stream):
     return struct.pack("7IPPI4x", blocks, 1, 1, 32, 1, 1, 0, stream, 0, 0)
+
+
+def kernel_node(kernel):
+    return struct.pack("P7I4P", kernel, 1, 1, 1, 32, 1, 1, 0, 0, 0, 0, 0)
+
+
+def float_array(width, height, depth, channels):
+    return struct.pack("3N3I4x", width, height, depth, _FORMAT_FLOAT, channels, 0)
 
 
 def _addresses(memory_type, address):

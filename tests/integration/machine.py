@@ -26,3 +26,9 @@ ROADS = ["linked", "dlsym", "proc_address", "proc_address_v1"]
 def job_command(road="proc_address", per_thread=False):
     script = Path(__file__).parent / "programs/job.py"
     return [sys.executable, "-S", script, road, *(["per_thread"] if per_thread else [])]
+
+
+def kernel_blocks(scrape):
+    """Each kernel's seconds, as the number of blocks that take so long."""
+    seconds = scrape.by("cuda_kernel_seconds_total", "kernel")
+    return {name: value / SECONDS_PER_BLOCK for name, value in seconds.items() if value}

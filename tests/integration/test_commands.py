@@ -100,6 +100,13 @@ def test_a_recording_replays_and_says_that_it_is_one(own, exporter, serve, job, 
     assert "replay" in replay.stderr
 
 
+def test_the_bundled_recording_replays(serve):
+    replay = serve(options=["--replay", REPOSITORY / "tests/recordings/training"])
+    scrape = replay.wait_for_scrape(lambda scrape: scrape.total("cuda_kernel_seconds_total"))
+    assert scrape.total("cupti_exporter_rejected_files_total") == 0
+    assert scrape.duplicates() == []
+
+
 @pytest.mark.parametrize("name", ["moved", "moved to a name with spaces"])
 def test_the_installed_tree_works_wherever_it_is_moved(run, tmp_path, name):
     install = ["cmake", "--install", PREFIX, "--prefix", tmp_path / "installed"]

@@ -12,7 +12,9 @@ def test_primary_created_and_green_contexts_are_told_apart(exporter, job):
     job.launch("on_created", times=2)
     green = job.cuGreenCtxCreate(..., 1, 0, 0)
     job.cuCtxSetCurrent(job.cuCtxFromGreenCtx(..., green))
-    job.launch("on_green", times=4)
+    job.launch("on_green", times=3)
+    job.use_gpu()
+    job.launch("on_green_stream", stream=job.cuGreenCtxStreamCreate(..., green, 1, 0))
 
     scrape = job.seen_by(exporter)
     assert scrape.total("cuda_contexts") == 3
@@ -20,7 +22,6 @@ def test_primary_created_and_green_contexts_are_told_apart(exporter, job):
     assert kinds == {"1": "primary", "2": "created", "3": "green"}
     assert scrape.by("cuda_context_launches_total", "context") == {"1": 1, "2": 2, "3": 4}
 
-    job.cuCtxSetCurrent(0)
     job.cuGreenCtxDestroy(green)
     assert job.seen_by(exporter).total("cuda_contexts") == 2
 
@@ -31,8 +32,10 @@ def test_each_abi_of_create_is_understood(exporter, start_job, road):
     job.cuInit(0)
     job.cuCtxCreate_v2(..., 0, 1)
     job.cuCtxCreate_v3(..., 0, 0, 0, 1)
-    job.cuCtxCreate_v4(..., 0, 0, 1)
+    last = job.cuCtxCreate_v4(..., 0, 0, 1)
     assert nonzero(job.seen_by(exporter).by("cuda_contexts", "gpu_uuid")) == {UUIDS[1]: 3}
+    job.cuCtxDetach(last)
+    assert job.seen_by(exporter).total("cuda_contexts") == 2
 
 
 def test_a_primary_context_lives_until_its_last_release(exporter, job):
@@ -95,7 +98,10 @@ def test_a_launch_belongs_to_its_streams_context(exporter, job):
     job.use_gpu(0)
     kernel = job.cuLibraryGetKernel(..., job.cuLibraryLoadData(..., b"", 0, 0, 0, 0, 0, 0), b"any")
     job.launch(kernel, times=3, stream=stream)
-    assert nonzero(job.seen_by(exporter).by("cuda_kernel_launches_total", "gpu")) == {"1": 3}
+    job.cuStreamDestroy_v2(stream)
+    assert job.cuStreamCreate(..., 0) == stream
+    job.launch(kernel, times=4, stream=stream)
+    assert job.seen_by(exporter).by("cuda_kernel_launches_total", "gpu") == {"1": 3, "0": 4}
 
 
 def test_threads_that_launch_at_once_lose_no_count(exporter, job):

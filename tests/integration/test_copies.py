@@ -11,6 +11,7 @@ from .driver_types import (
     batch_operation_3d,
     copy_2d,
     copy_3d,
+    float_array,
 )
 from .remote_job import nonzero
 
@@ -90,11 +91,26 @@ def test_2d_and_3d_copies_count_their_extent_without_the_pitch(job, copied):
     job.cuMemcpy2DAsync_v2(copy_2d((UNIFIED, job.pinned), (UNIFIED, job.near), 5, 5, pitch=512), 0)
     job.cuMemcpy3D_v2(copy_3d(device, device, 10, 3, 2, pitch=512))
     job.cuMemcpy3DAsync_v2(copy_3d((UNIFIED, job.far), (UNIFIED, job.near), 4, 4, 4, pitch=512), 0)
+    job.cuMemcpy3DPeerAsync(copy_3d(device, (DEVICE, job.far), 10, 10, 10, pitch=512), 0)
     assert copied() == {
         "host_to_device": (2, 44),
         "device_to_host": (1, 25),
         "device_to_device": (1, 60),
-        "peer": (1, 64),
+        "peer": (2, 1064),
+    }
+
+
+def test_arrays_are_on_the_device(job, copied):
+    array = job.cuArray3DCreate_v2(..., float_array(64, 64, 1, channels=1))
+    job.cuMemcpyHtoA_v2(array, 8, PAGEABLE, 4)
+    job.cuMemcpyAtoH_v2(PAGEABLE, array, 8, 40)
+    job.cuMemcpyDtoA_v2(array, 8, job.near, 100)
+    job.cuMemcpyAtoD_v2(job.near, array, 8, 200)
+    job.cuMemcpyAtoA_v2(array, 8, array, 2048, 400)
+    assert copied() == {
+        "host_to_device": (1, 4),
+        "device_to_host": (1, 40),
+        "device_to_device": (3, 700),
     }
 
 

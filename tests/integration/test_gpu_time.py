@@ -1,34 +1,15 @@
-"""GPU times against the stand-in's known durations: measured in exact mode, estimated in sampled.
-"""
+"""GPU times from records, against the stand-in's known durations."""
 
 import pytest
 from pytest import approx
 
 from .driver_types import PAGEABLE
-from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE
+from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE, kernel_blocks
 from .remote_job import launch_call, nonzero
 
-SYNCHRONIZE = ("cuCtxSynchronize",)
 
-
-@pytest.fixture
-def traced_job(exporter, start_job):
-    def start(mode, **settings):
-        job = start_job(mode=mode, **settings)
-        job.use_gpu()
-        return job
-
-    return start
-
-
-def kernel_blocks(scrape):
-    """Each kernel's seconds, as the number of blocks that take so long."""
-    seconds = nonzero(scrape.by("cuda_kernel_seconds_total", "kernel"))
-    return {name: value / SECONDS_PER_BLOCK for name, value in seconds.items()}
-
-
-def test_exact_times_are_the_known_ones_from_the_first_launch(exporter, traced_job):
-    job = traced_job("exact")
+def test_exact_times_are_the_known_ones_from_the_first_launch(exporter, job_in_mode):
+    job = job_in_mode("exact")
     job.launch("short", times=100, blocks=3)
     job.launch("long", times=2, blocks=20000)
     near = job.cuMemAlloc_v2(..., 1 << 20)
@@ -60,15 +41,15 @@ def test_exact_times_are_the_known_ones_from_the_first_launch(exporter, traced_j
 
 
 @pytest.mark.parametrize("mode", ["exact", "sampled"])
-def test_a_job_that_ends_within_its_first_interval_has_its_times(exporter, traced_job, mode):
-    job = traced_job(mode, interval="1h")
+def test_a_job_that_ends_within_its_first_interval_has_its_times(exporter, job_in_mode, mode):
+    job = job_in_mode(mode, interval="1h")
     job.launch("only", times=10, blocks=50)
     job.cuCtxSynchronize()
     assert kernel_blocks(job.finish(exporter)) == approx({"only": 500})
 
 
-def test_overlapping_streams_are_busy_once(exporter, traced_job):
-    job = traced_job("exact")
+def test_overlapping_streams_are_busy_once(exporter, job_in_mode):
+    job = job_in_mode("exact")
     first, second = job.cuStreamCreate(..., 0), job.cuStreamCreate(..., 0)
     gate, kernel, event = job.kernel("gate"), job.kernel("both"), job.cuEventCreate(..., 0)
     # Both wait for the gate, so they start together unless queueing them takes longer than it.
@@ -79,7 +60,7 @@ def test_overlapping_streams_are_busy_once(exporter, traced_job):
         ("cuStreamWaitEvent", second, event, 0),
         launch_call(kernel, 100_000, first),
         launch_call(kernel, 100_000, second),
-        SYNCHRONIZE,
+        ("cuCtxSynchronize",),
     )
     scrape = job.finish(exporter)
     assert scrape.total("cuda_kernel_seconds_total") == approx(1.2)
@@ -87,8 +68,8 @@ def test_overlapping_streams_are_busy_once(exporter, traced_job):
 
 
 @pytest.mark.parametrize("mode", ["exact", "sampled"])
-def test_kernels_inside_graphs_have_their_times(exporter, traced_job, mode):
-    job = traced_job(mode)
+def test_kernels_inside_graphs_have_their_times(exporter, job_in_mode, mode):
+    job = job_in_mode(mode)
     stream = job.cuStreamCreate(..., 0)
     job.cuStreamBeginCapture_v2(stream, 0)
     job.launch("attention", times=2, blocks=2000, stream=stream)
@@ -102,8 +83,8 @@ def test_kernels_inside_graphs_have_their_times(exporter, traced_job, mode):
     assert scrape.total("cuda_graph_seconds_total") == approx(0.45, rel=0.05)
 
 
-def test_lost_and_impossible_records_are_counted(exporter, traced_job):
-    job = traced_job("exact")
+def test_lost_and_impossible_records_are_counted(exporter, job_in_mode):
+    job = job_in_mode("exact")
     job.launch("untimed", times=3)
     job.launch("dropped", times=5)
     job.launch("sound", blocks=100)
@@ -115,49 +96,10 @@ def test_lost_and_impossible_records_are_counted(exporter, traced_job):
     assert kernel_blocks(scrape) == approx({"sound": 100})
 
 
-def test_a_kernel_that_never_ends_holds_up_neither_counts_nor_exit(exporter, traced_job):
-    job = traced_job("exact")
+def test_a_kernel_that_never_ends_holds_up_neither_counts_nor_exit(exporter, job_in_mode):
+    job = job_in_mode("exact")
     job.launch("finished", times=10, blocks=10)
     job.cuCtxSynchronize()
     job.launch("hangs", blocks=2_000_000_000)
     assert job.seen_by(exporter).total("cuda_kernel_launches_total") == 11
     assert kernel_blocks(job.finish(exporter)) == approx({"finished": 100})
-
-
-def test_sampled_totals_match_and_never_fall(exporter, traced_job):
-    # A budget that cannot pay for tracing everything.
-    job = traced_job("sampled", overhead_budget="0.2%")
-    gemm, norm, rare = job.kernel("gemm"), job.kernel("norm"), job.kernel("rare")
-    step = [launch_call(gemm, 200), launch_call(gemm, 8), *[launch_call(norm, 5)] * 20] * 10
-    scrapes = [exporter.scrape()]
-
-    def train_until_mostly_untraced(scrape):
-        scrapes.append(scrape)
-        job.repeat(20, *step, SYNCHRONIZE)
-        job.launch(rare, blocks=10000)
-        records = scrape.total("cupti_exporter_tracing_records_total")
-        return records and records < (scrape.total("cuda_kernel_launches_total") or 0) / 3
-
-    exporter.wait_for_scrape(train_until_mostly_untraced, "most launches to go untraced")
-    rounds = len(scrapes) - 1
-    job.cuCtxSynchronize()
-    final = job.finish(exporter)
-
-    assert final.total("cuda_kernel_launches_total") == rounds * (20 * len(step) + 1)
-    expected = {"gemm": rounds * 200 * 208, "norm": rounds * 200 * 100, "rare": rounds * 10000}
-    assert kernel_blocks(final) == approx(expected, rel=0.01)
-    assert final.total("cuda_gpu_busy_seconds_total") == approx(
-        sum(expected.values()) * SECONDS_PER_BLOCK, rel=0.03
-    )
-    assert final.total("cupti_exporter_tracing_coverage_ratio") < 1
-    for earlier, later in zip(scrapes, scrapes[1:] + [final]):
-        assert later.fallen_since(earlier) == []
-
-
-def test_sampled_totals_hold_when_the_cpu_runs_far_ahead(exporter, traced_job):
-    job = traced_job("sampled")
-    job.launch("queued", times=500, blocks=2000)
-    job.cuCtxSynchronize()
-    scrape = job.finish(exporter)
-    assert kernel_blocks(scrape) == approx({"queued": 1_000_000})
-    assert scrape.total("cuda_gpu_busy_seconds_total") == approx(1, rel=0.03)

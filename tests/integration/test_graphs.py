@@ -2,7 +2,7 @@
 
 import pytest
 
-from .driver_types import PAGEABLE
+from .driver_types import PAGEABLE, kernel_node
 from .remote_job import nonzero
 
 
@@ -100,3 +100,15 @@ def test_an_updated_graph_runs_its_new_kernels(job, stream, launches):
     job.cuGraphExecUpdate_v2(executable, capture(job, stream, new=1), bytes(24))
     job.repeat(3, ("cuGraphLaunch", executable, stream))
     assert launches() == {"old": 2, "new": 3}
+
+
+def test_changes_to_one_node_apply_from_the_next_launch(job, stream, launches):
+    graph = capture(job, stream, old=1, kept=1)
+    node = job.cuGraphGetNodes(graph, ..., [1])
+    executable = job.cuGraphInstantiateWithFlags(..., graph, 0)
+    job.cuGraphLaunch(executable, stream)
+    job.cuGraphExecKernelNodeSetParams_v2(executable, node, kernel_node(job.kernel("new")))
+    job.repeat(10, ("cuGraphLaunch", executable, stream))
+    job.cuGraphNodeSetEnabled(executable, node, 0)
+    job.repeat(100, ("cuGraphLaunch", executable, stream))
+    assert launches() == {"old": 1, "new": 10, "kept": 111}

@@ -2,14 +2,10 @@
 
 import pytest
 
-from .machine import PROGRAMS
+from .machine import PROGRAMS, kernel_blocks
 
 
-def measure(preloaded, mode, *arguments):
-    # What CUPTI does on the job's threads is not the hook's doing.
-    process = preloaded(
-        [PROGRAMS / "steady_launch", *arguments], mode=mode, env={"STANDIN_CUPTI": "silent"}
-    )
+def counts_of(process):
     assert process.finish() == 0, process.stderr
     pairs = (word.split("=") for word in process.stdout.decode().split())
     return {name: int(count) for name, count in pairs}
@@ -17,12 +13,17 @@ def measure(preloaded, mode, *arguments):
 
 @pytest.mark.parametrize("mode", ["light", "sampled", "exact"])
 def test_a_launch_stays_on_the_fast_path(exporter, preloaded, mode):
-    counts = measure(preloaded, mode)
+    # What CUPTI does on the job's threads is not the hook's doing.
+    process = preloaded([PROGRAMS / "steady_launch"], mode=mode, env={"STANDIN_CUPTI": "brief"})
+    if mode == "sampled":
+        # Until a kernel has a price, the shim goes out of its way to trace it.
+        exporter.wait_for_scrape(lambda scrape: len(kernel_blocks(scrape)) == 2)
+    counts = counts_of(process)
     launches = counts.pop("launches")
     assert counts == {"allocations": 0, "locks": 0, "system_calls": 0}
     exporter.wait_for_totals({"cuda_kernel_launches_total": launches})
 
 
 def test_the_probe_notices_each_kind(preloaded):
-    counts = measure(preloaded, "off", "misbehave")
+    counts = counts_of(preloaded([PROGRAMS / "steady_launch", "misbehave"], mode="off"))
     assert (counts["allocations"], counts["locks"], counts["system_calls"]) == (1, 1, 1)

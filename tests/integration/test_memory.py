@@ -2,7 +2,7 @@
 
 import pytest
 
-from .driver_types import OUT_OF_MEMORY, PAGEABLE, memory_on
+from .driver_types import OUT_OF_MEMORY, PAGEABLE, float_array, memory_on
 from .remote_job import nonzero
 
 MIB = 1 << 20
@@ -46,6 +46,13 @@ def test_a_pitched_allocation_includes_its_padding(job, live):
     assert live() == {}
 
 
+def test_an_array_is_device_memory(job, live):
+    array = job.cuArray3DCreate_v2(..., float_array(10, 5, 3, channels=2))
+    assert live() == {"device": 1200}
+    job.cuArrayDestroy(array)
+    assert live() == {}
+
+
 def test_registered_memory_is_pinned(job, live):
     job.cuMemHostRegister_v2(PAGEABLE, 8192, 0)
     assert live() == {"pinned": 8192}
@@ -85,6 +92,18 @@ def test_memory_mapped_twice_counts_once(job, live):
     job.cuMemUnmap(base, 2 * MIB)
     assert live() == {"device": 2 * MIB}
     job.cuMemUnmap(base + 2 * MIB, 2 * MIB)
+    assert live() == {}
+
+
+def test_a_retained_handle_keeps_physical_memory(job, live):
+    base = job.cuMemAddressReserve(..., 2 * MIB, 0, 0, 0)
+    handle = job.cuMemCreate(..., 2 * MIB, memory_on(0), 0)
+    job.cuMemMap(base, 2 * MIB, 0, handle, 0)
+    job.cuMemRelease(handle)
+    retained = job.cuMemRetainAllocationHandle(..., base + 100)
+    job.cuMemUnmap(base, 2 * MIB)
+    assert live() == {"device": 2 * MIB}
+    job.cuMemRelease(retained)
     assert live() == {}
 
 

@@ -83,11 +83,12 @@ def test_the_cupti_that_the_job_loaded_is_the_one_used(exporter, start_job, tmp_
         {"cupti_library": "/nonexistent/libcupti.so.13"},
         {"cupti_library": STANDINS / "libnvidia-ml.so.1"},
         {"env": {"STANDIN_CUPTI": "broken"}},
+        {"env": {"STANDIN_CUPTI": "old"}, "mode": "sampled"},
     ],
-    ids=["missing", "not_cupti", "refusing"],
+    ids=["missing", "not_cupti", "refusing", "unsafe_to_switch"],
 )
 def test_without_cupti_the_job_runs_and_is_still_counted(exporter, start_job, trouble):
-    job = start_job(mode="exact", **trouble)
+    job = start_job(**{"mode": "exact"} | trouble)
     job.use_gpu()
     job.launch("step", times=3)
     assert tracing_state(wait_for_tracing(exporter, "unavailable", "failed"))["reason"]

@@ -1,8 +1,11 @@
 """However a job reaches the driver, the shim stands in between and changes nothing."""
 
+import re
+import subprocess
+
 import pytest
 
-from tests.support import Process
+from tests.support import SHIM, Process
 
 from .driver_types import PAGEABLE, launch_config
 from .machine import ENVIRONMENT, PROGRAMS, ROADS
@@ -100,3 +103,18 @@ def test_dlsym_answers_as_it_does_without_the_shim(own, preloaded, mode):
     assert "no driver, default cuInit: missing, error" in answers
     assert shimmed.stdout.decode().splitlines() == answers
     assert shimmed.stderr == ""
+
+
+def test_the_shim_needs_only_libc_and_exports_only_hooks():
+    def inspect(tool, option, library, pattern):
+        listing = subprocess.check_output([tool, option, library], text=True)
+        return set(re.findall(pattern, listing, re.MULTILINE))
+
+    core = SHIM.with_name("core.so")
+    needed, defined = r"NEEDED.*\[(lib\w+)", r"^\w+ [A-Za-z] (\S+)"
+    assert inspect("readelf", "-d", SHIM, needed) == {"libc"}
+    assert inspect("readelf", "-d", core, needed) <= {"libc", "libm"}
+    exports = inspect("nm", "-D", SHIM, defined)
+    assert {"cuLaunchKernel", "cuLaunchKernel_ptsz", "dlsym"} <= exports
+    assert not {name for name in exports if not re.match(r"cu[A-Z]|dlsym$|__asan_default", name)}
+    assert len(inspect("nm", "-D", core, defined)) == 1

@@ -32,7 +32,7 @@ int main() {
   Report("driver", driver, "cuInit");
   Report("driver", driver, "cuFunctionOfTheFuture");
   Report("driver", driver, "cuNoSuchFunction");
-  Report("driver", driver, "cuMemcpyAtoA_v2");  // A real driver has it, but this one does not.
+  Report("driver", driver, "cuCtxGetLimit");  // A real driver has it, but this one does not.
   const void* first = dlsym(driver, "cuInit");
   std::printf("same address twice: %d\n", dlsym(driver, "cuInit") == first);
 

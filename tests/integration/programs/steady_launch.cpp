@@ -1,4 +1,5 @@
 // Prints how many allocations, locks and system calls a thread makes in warmed-up launches.
+// It warms up, waits for the end of its input, and warms up again before it counts.
 // With an argument, it adds one of each itself, to show that they would be seen.
 #include <cuda.h>
 #include <dlfcn.h>
@@ -80,6 +81,9 @@ void MakeOneOfEach() {
   };
 
   launch_rounds();
+  Check(!cuCtxSynchronize(), "a wait");
+  std::getchar();
+  launch_rounds();
   TrapSystemCallsOfThisThread();
   watched = true;
   launch_rounds();
@@ -135,6 +139,6 @@ COUNT_LOCK(pthread_rwlock_wrlock, pthread_rwlock_t)
 int main(int argc, char** /*argv*/) {
   std::thread(Launch, argc > 1).detach();
   while (!finished) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  std::printf("launches=%d allocations=%d locks=%d system_calls=%d\n", 4 * kRounds,
+  std::printf("launches=%d allocations=%d locks=%d system_calls=%d\n", 6 * kRounds,
               allocations.load(), locks.load(), system_calls.load());
 }

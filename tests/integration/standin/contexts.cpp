@@ -107,6 +107,8 @@ CUresult cuCtxDestroy(CUcontext handle) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxDetach(CUcontext handle) { return cuCtxDestroy(handle); }
+
 CUresult cuGreenCtxCreate(CUgreenCtx* handle, CUdevResourceDesc /*resources*/, CUdevice device,
                           unsigned /*flags*/) {
   CUcontext primary = nullptr;
@@ -118,6 +120,11 @@ CUresult cuGreenCtxDestroy(CUgreenCtx handle) {
   Context* context = As<Green>(handle)->context;
   context->live = false;
   return cuDevicePrimaryCtxRelease(context->device);
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned /*flags*/,
+                                int /*priority*/) {
+  return Give(handle, NewStream(As<Green>(green)->context));
 }
 
 CUresult cuCtxFromGreenCtx(CUcontext* handle, CUgreenCtx green) {

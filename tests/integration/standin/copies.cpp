@@ -21,6 +21,10 @@ CUresult Queue(const CUDA_MEMCPY3D& copy, CUstream stream) {
   return Submit(FindStream(stream), {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .copy = copy});
 }
 
+CUdeviceptr At(CUarray array, std::size_t offset) {
+  return reinterpret_cast<CUdeviceptr>(array) + offset;
+}
+
 CUresult Wait(CUresult queued) {
   return queued != CUDA_SUCCESS ? queued : cuStreamSynchronize(nullptr);
 }
@@ -76,6 +80,27 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
   return cuMemcpyDtoDAsync(to, from, bytes, nullptr);
 }
 
+CUresult cuMemcpyHtoA(CUarray to, std::size_t offset, const void* from, std::size_t bytes) {
+  return cuMemcpyHtoD(At(to, offset), from, bytes);
+}
+
+CUresult cuMemcpyAtoH(void* to, CUarray from, std::size_t offset, std::size_t bytes) {
+  return cuMemcpyDtoH(to, At(from, offset), bytes);
+}
+
+CUresult cuMemcpyDtoA(CUarray to, std::size_t offset, CUdeviceptr from, std::size_t bytes) {
+  return cuMemcpyDtoD(At(to, offset), from, bytes);
+}
+
+CUresult cuMemcpyAtoD(CUdeviceptr to, CUarray from, std::size_t offset, std::size_t bytes) {
+  return cuMemcpyDtoD(to, At(from, offset), bytes);
+}
+
+CUresult cuMemcpyAtoA(CUarray to, std::size_t to_offset, CUarray from, std::size_t from_offset,
+                      std::size_t bytes) {
+  return cuMemcpyDtoD(At(to, to_offset), At(from, from_offset), bytes);
+}
+
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from,
                            CUcontext /*from_context*/, std::size_t bytes, CUstream stream) {
   return cuMemcpyDtoDAsync(to, from, bytes, stream);
@@ -105,6 +130,11 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* copy, CUstream stream) {
 }
 
 CUresult cuMemcpy3D(const CUDA_MEMCPY3D* copy) { return Wait(cuMemcpy3DAsync(copy, nullptr)); }
+
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {
+  return cuMemcpyDtoDAsync(copy->dstDevice, copy->srcDevice,
+                           copy->WidthInBytes * copy->Height * copy->Depth, stream);
+}
 
 CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, std::size_t* sizes,
                             std::size_t count, CUmemcpyAttributes* /*attributes*/,

@@ -4,8 +4,12 @@
 // threads, and come back at a flush once all the work in them has finished. A forced flush returns
 // the others too, with no times for what still runs.
 //
+// As with the real one, an untraced launch of a graph overwrites the end times of its last traced
+// launch, unless those records have come back.
+//
 // A kernel named `untimed` has no times, and one named `dropped` is lost and counted as such.
-// With STANDIN_CUPTI=broken no kind can be enabled; with STANDIN_CUPTI=silent none gives records.
+// STANDIN_CUPTI may be `broken` (no kind can be enabled), `old` (version 13.0.0), or `brief` (it
+// leaves the job's threads alone after a few records).
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
 
@@ -13,6 +17,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <string_view>
 #include <vector>
@@ -38,6 +43,8 @@ CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
 auto& buffers = *new std::deque<Buffer>;
 bool last_buffer_is_open = false;
+auto& last_traced_launches = *new std::map<std::uint32_t, std::uint32_t>;
+std::size_t records_left = 0;
 
 bool ConditionIs(std::string_view wanted) {
   const char* condition = std::getenv("STANDIN_CUPTI");
@@ -58,10 +65,26 @@ bool MakeRoom(std::size_t size) {
   return last_buffer_is_open = true;
 }
 
+void SpoilLastTracedLaunch(const Activity& untraced) {
+  const std::lock_guard lock(mutex);
+  const std::uint32_t launch = last_traced_launches[untraced.graph_id];
+  for (Buffer& buffer : buffers) {
+    for (Activity& traced : buffer.activities) {
+      if (traced.correlation_id == launch && traced.name == untraced.name)
+        traced.end = untraced.end;
+    }
+  }
+}
+
 void Record(const Activity& activity) {
   const CUpti_ActivityKind kind = KindOf(activity);
-  if (!enabled[kind]) return;
+  if (!enabled[kind]) {
+    if (activity.graph_id != 0 && activity.name != nullptr) SpoilLastTracedLaunch(activity);
+    return;
+  }
   const std::lock_guard lock(mutex);
+  if (activity.graph_id != 0) last_traced_launches[activity.graph_id] = activity.correlation_id;
+  if (--records_left == 0) standinObserve(nullptr);
   if (IsNamed(activity, "dropped") || !MakeRoom(RecordSize(kind))) {
     ++dropped;
     return;
@@ -89,7 +112,7 @@ std::deque<Buffer> TakeBuffers(std::uint64_t finished_by) {
 extern "C" {
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
-  *version = 130001;
+  *version = ConditionIs("old") ? 130000 : 130001;
   return CUPTI_SUCCESS;
 }
 
@@ -98,7 +121,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   const std::lock_guard lock(mutex);
   request_buffer = request;
   complete_buffer = complete;
-  if (!ConditionIs("silent")) standinObserve(Record);
+  records_left = ConditionIs("brief") ? 100 : SIZE_MAX;
+  standinObserve(Record);
   return CUPTI_SUCCESS;
 }
 
@@ -124,9 +148,8 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   for (Buffer& buffer : TakeBuffers(forced ? UINT64_MAX : now)) {
     std::uint8_t* next = buffer.memory;
     for (Activity& activity : buffer.activities) {
-      if ((forced && activity.end > Now()) || IsNamed(activity, "untimed")) {
-        activity.start = activity.end = 0;
-      }
+      if (activity.start > now || IsNamed(activity, "untimed")) activity.start = activity.end = 0;
+      if (activity.end > now) activity.end = forced ? 0 : now;
       WriteRecord(activity, next);
       next += RecordSize(KindOf(activity));
     }

@@ -21,6 +21,7 @@
   ONE(cuCtxCreate, 11040, _v3)                      \
   ONE(cuCtxCreate, 12050, _v4)                      \
   ONE(cuCtxDestroy, 4000, _v2)                      \
+  ONE(cuCtxDetach, 2000, )                          \
   ONE(cuCtxGetCurrent, 4000, )                      \
   ONE(cuCtxSetCurrent, 4000, )                      \
   ONE(cuCtxPushCurrent, 4000, _v2)                  \
@@ -31,6 +32,7 @@
   ONE(cuCtxSynchronize, 13000, _v2)                 \
   ONE(cuGreenCtxCreate, 12040, )                    \
   ONE(cuGreenCtxDestroy, 12040, )                   \
+  ONE(cuGreenCtxStreamCreate, 12050, )              \
   ONE(cuCtxFromGreenCtx, 12040, )                   \
   ONE(cuModuleLoadData, 2000, )                     \
   ONE(cuModuleUnload, 2000, )                       \
@@ -40,6 +42,7 @@
   ONE(cuFuncGetName, 12030, )                       \
   ONE(cuKernelGetName, 12030, )                     \
   ONE(cuStreamCreate, 2000, )                       \
+  ONE(cuStreamDestroy, 4000, _v2)                   \
   ONE(cuEventCreate, 2000, )                        \
   ONE(cuEventSynchronize, 2000, )                   \
   TWO(cuEventRecord, 2000, , _ptsz)                 \
@@ -63,6 +66,8 @@
   ONE(cuGraphInstantiateWithFlags, 11040, )         \
   TWO(cuGraphInstantiateWithParams, 12000, , _ptsz) \
   ONE(cuGraphExecUpdate, 12000, _v2)                \
+  ONE(cuGraphExecKernelNodeSetParams, 12000, _v2)   \
+  ONE(cuGraphNodeSetEnabled, 11060, )               \
   ONE(cuGraphExecDestroy, 10000, )                  \
   ONE(cuGraphGetNodes, 10000, )                     \
   ONE(cuGraphNodeGetType, 10000, )                  \
@@ -84,9 +89,12 @@
   TWO(cuMemFreeAsync, 11020, , _ptsz)               \
   ONE(cuMemAddressReserve, 10020, )                 \
   ONE(cuMemCreate, 10020, )                         \
+  ONE(cuMemRetainAllocationHandle, 11000, )         \
   ONE(cuMemRelease, 10020, )                        \
   ONE(cuMemMap, 10020, )                            \
   ONE(cuMemUnmap, 10020, )                          \
+  ONE(cuArray3DCreate, 3020, _v2)                   \
+  ONE(cuArrayDestroy, 2000, )                       \
   ONE(cuPointerGetAttributes, 7000, )               \
   TWO(cuMemcpy, 4000, , _ptds)                      \
   TWO(cuMemcpyAsync, 4000, , _ptsz)                 \
@@ -96,6 +104,12 @@
   TWO(cuMemcpyDtoHAsync, 3020, _v2, _ptsz)          \
   TWO(cuMemcpyDtoD, 3020, _v2, _ptds)               \
   TWO(cuMemcpyDtoDAsync, 3020, _v2, _ptsz)          \
+  TWO(cuMemcpyHtoA, 3020, _v2, _ptds)               \
+  TWO(cuMemcpyAtoH, 3020, _v2, _ptds)               \
+  TWO(cuMemcpyDtoA, 3020, _v2, _ptds)               \
+  TWO(cuMemcpyAtoD, 3020, _v2, _ptds)               \
+  TWO(cuMemcpyAtoA, 3020, _v2, _ptds)               \
+  TWO(cuMemcpy3DPeerAsync, 4000, , _ptsz)           \
   TWO(cuMemcpyPeer, 4000, , _ptds)                  \
   TWO(cuMemcpyPeerAsync, 4000, , _ptsz)             \
   TWO(cuMemcpy2D, 3020, _v2, _ptds)                 \

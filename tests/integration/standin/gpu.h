@@ -22,6 +22,7 @@ struct Context;
 struct Graph;
 
 struct Stream {
+  std::atomic<bool> live = false;
   Context* context = nullptr;
   std::uint32_t id = 0;
   std::atomic<std::uint64_t> busy_until = 0;
@@ -53,6 +54,8 @@ struct Work {
   CUDA_MEMCPY3D copy{};
   std::uint64_t memset_bytes = 0;
   Graph* child = nullptr;
+  const Work* original = nullptr;  // In an executable graph, the node that this is a copy of.
+  bool enabled = true;
 };
 
 struct Graph {
@@ -120,6 +123,7 @@ std::uint32_t NewId();
 
 // timeline.cpp
 Stream* FindStream(CUstream handle, bool per_thread = kPerThread);
+Stream* NewStream(Context* context);
 Graph* CaptureOf(const Stream* stream);
 CUresult CheckUsable(const Context* context);
 CUresult Submit(Stream* stream, const Work& work);

@@ -11,8 +11,16 @@ Pool<Graph> graphs;
 
 Graph* Clone(CUgraph handle) {
   Graph* clone = NewGraph();
-  clone->nodes = As<Graph>(handle)->nodes;
+  for (const Work& node : As<Graph>(handle)->nodes)
+    clone->nodes.emplace_back(node).original = &node;
   return clone;
+}
+
+Work* CopyOf(CUgraphNode node, CUgraphExec executable) {
+  for (Work& copy : As<Graph>(executable)->nodes) {
+    if (copy.original == As<Work>(node)) return &copy;
+  }
+  return nullptr;
 }
 
 CUresult Destroy(Graph* graph) {
@@ -49,6 +57,23 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph,
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo* info) {
   As<Graph>(handle)->nodes = As<Graph>(graph)->nodes;
   info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  Work* work = CopyOf(node, handle);
+  if (work == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  work->function = As<Function>(parameters->func);
+  work->grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ};
+  work->block = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode node, unsigned enabled) {
+  Work* work = CopyOf(node, handle);
+  if (work == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  work->enabled = enabled != 0;
   return CUDA_SUCCESS;
 }
 

@@ -9,15 +9,16 @@ namespace {
 constexpr std::size_t kLargestAllocation = std::size_t{80} << 30;
 constexpr std::size_t kAlignment = 512;
 
+struct Physical {
+  int device;
+};
+
 struct Range {
   std::size_t bytes;
   int device;
   const Context* owner;
   bool managed;
-};
-
-struct Physical {
-  int device;
+  Physical* physical = nullptr;
 };
 
 std::mutex mutex;
@@ -111,6 +112,14 @@ CUresult cuMemHostRegister(void* address, std::size_t bytes, unsigned /*flags*/)
 
 CUresult cuMemHostUnregister(void* address) { return cuMemFreeHost(address); }
 
+// An array's handle is its address, and its channels are floats.
+CUresult cuArray3DCreate(CUarray* handle, const CUDA_ARRAY3D_DESCRIPTOR* of) {
+  const std::size_t bytes = of->Width * of->Height * of->Depth * of->NumChannels * sizeof(float);
+  return cuMemAlloc(reinterpret_cast<CUdeviceptr*>(handle), bytes);
+}
+
+CUresult cuArrayDestroy(CUarray handle) { return Free(reinterpret_cast<CUdeviceptr>(handle)); }
+
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return Give(pool, new CUmemPoolProps(*properties));
 }
@@ -129,14 +138,18 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
   return Give(handle, new Physical{on_device ? properties->location.id : kHost});
 }
 
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  delete As<Physical>(handle);
-  return CUDA_SUCCESS;
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* address) {
+  const std::lock_guard lock(mutex);
+  const Range* range = RangeAt(reinterpret_cast<CUdeviceptr>(address));
+  return range != nullptr ? Give(handle, range->physical) : CUDA_ERROR_INVALID_VALUE;
 }
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle /*handle*/) { return CUDA_SUCCESS; }
 
 CUresult cuMemMap(CUdeviceptr address, std::size_t bytes, std::size_t /*offset*/,
                   CUmemGenericAllocationHandle handle, unsigned long long /*flags*/) {
-  return Place(address, {bytes, As<Physical>(handle)->device, nullptr, false});
+  return Place(address,
+               {bytes, As<Physical>(handle)->device, nullptr, false, As<Physical>(handle)});
 }
 
 // One call may cover several mappings.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint64_t kNanosecondsPerBlock = 1000;
 
+Pool<Stream> streams;
 std::atomic<Observer> observer = nullptr;
 std::atomic<bool> held = false;
 thread_local CUresult injected_error = CUDA_SUCCESS;
@@ -23,6 +24,7 @@ int DeviceOf(CUmemorytype type, CUdeviceptr address) {
 void Run(Stream& stream, const Work& work, Activity activity) {
   Context& context = *stream.context;
   std::uint64_t duration = 0;
+  if (!work.enabled) return;
   if (work.type == CU_GRAPH_NODE_TYPE_GRAPH) {
     if (activity.graph_id == 0) activity.graph_id = work.child->id;
     for (const Work& node : work.child->nodes) Run(stream, node, activity);
@@ -71,6 +73,14 @@ Stream* FindStream(CUstream handle, bool per_thread) {
   return &thread_stream;
 }
 
+Stream* NewStream(Context* context) {
+  Stream* stream = streams.Take();
+  stream->context = context;
+  stream->id = NewId();
+  stream->capture = nullptr;
+  return stream;
+}
+
 Graph* CaptureOf(const Stream* stream) {
   return stream != nullptr && stream->capture != nullptr && stream->capture->capturing
              ? stream->capture
@@ -109,7 +119,12 @@ extern "C" {
 
 CUresult cuStreamCreate(CUstream* handle, unsigned /*flags*/) {
   if (const CUresult error = CheckUsable(CurrentContext())) return error;
-  return Give(handle, new Stream{.context = CurrentContext(), .id = NewId()});
+  return Give(handle, NewStream(CurrentContext()));
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+  As<Stream>(handle)->live = false;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent* handle, unsigned /*flags*/) { return Give(handle, new Event); }
