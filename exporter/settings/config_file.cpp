@@ -20,11 +20,15 @@ class ConfigParser {
     for (const Setting& setting : SettingsTable()) keys_.emplace_back(setting.key);
   }
 
-  SettingTexts Parse(const std::string& text) {
+  SettingTexts Parse(std::string text) {
+    // YAML ends a line at a lone CR, but yaml-cpp would read such a file as one long comment.
+    if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
     try {
       for (const YAML::Node& document : YAML::LoadAll(text)) ReadMap(document, "");
     } catch (const YAML::Exception& error) {
-      Complain(error.mark, "not valid YAML: " + error.msg);
+      const bool tabs = text.find("\n\t") != std::string::npos;
+      Complain(error.mark,
+               "not valid YAML: " + error.msg + (tabs ? "; indent with spaces, not tabs" : ""));
     }
     if (!complaints_.empty()) throw UsageError(complaints_);
     return values_;
@@ -37,7 +41,10 @@ class ConfigParser {
 
   void ReadMap(const YAML::Node& map, const std::string& prefix) {
     if (map.IsNull()) return;
-    if (!map.IsMap()) return Complain(map.Mark(), "expected lines of the form `key: value`");
+    if (!map.IsMap())
+      return Complain(
+          map.Mark(),
+          "expected lines of the form `key: value`, with a plain space after the colon");
     for (const auto& pair : map) {
       const std::string key = prefix + pair.first.Scalar();
       const auto known = std::find(keys_.begin(), keys_.end(), key);

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <vector>
 
 #include "exporter/log.h"
 #include "exporter/web/gzip.h"
@@ -29,8 +30,13 @@ int OnLogMessage(const mg_connection* /*connection*/, const char* message) {
   return 1;
 }
 
-int Send(mg_connection* connection, int status, std::string_view type, std::string_view body,
+// In pieces: growing one string to many megabytes would cost more than filling it.
+using Body = std::vector<std::string>;
+
+int Send(mg_connection* connection, int status, std::string_view type, const Body& body,
          bool gzip = false) {
+  std::size_t length = 0;
+  for (const std::string& piece : body) length += piece.size();
   const std::string head = fmt::format(
       "HTTP/1.1 {} {}\r\n"
       "Content-Type: {}\r\n"
@@ -41,11 +47,13 @@ int Send(mg_connection* connection, int status, std::string_view type, std::stri
       "Cache-Control: no-store\r\n"
       "X-Content-Type-Options: nosniff\r\n"
       "Connection: close\r\n\r\n",
-      status, mg_get_response_code_text(connection, status), type, body.size(),
+      status, mg_get_response_code_text(connection, status), type, length,
       gzip ? "Content-Encoding: gzip\r\n" : "");
   mg_write(connection, head.data(), head.size());
   if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
-    mg_write(connection, body.data(), body.size());
+    for (const std::string& piece : body) {
+      if (mg_write(connection, piece.data(), piece.size()) < std::ssize(piece)) break;
+    }
   }
   return status;
 }
@@ -54,11 +62,14 @@ int SendMetrics(mg_connection* connection, Monitor& monitor) {
   constexpr std::string_view kType = "text/plain; version=0.0.4; charset=utf-8";
   // Either way the body is complete before it is sent, so a slow client holds up no other.
   const char* encodings = mg_get_header(connection, "Accept-Encoding");
-  if (encodings == nullptr || !AcceptsGzip(encodings))
-    return Send(connection, 200, kType, monitor.Metrics());
+  if (encodings == nullptr || !AcceptsGzip(encodings)) {
+    Body body;
+    monitor.WriteMetrics([&](std::string_view piece) { body.emplace_back(piece); });
+    return Send(connection, 200, kType, body);
+  }
   GzipWriter gzip;
   monitor.WriteMetrics([&](std::string_view piece) { gzip.Write(piece); });
-  return Send(connection, 200, kType, gzip.Finish(), true);
+  return Send(connection, 200, kType, {gzip.Finish()}, true);
 }
 
 }  // namespace
@@ -124,16 +135,16 @@ int HttpServer::Respond(mg_connection* connection) {
   const std::string_view method = request.request_method;
   const std::string_view path = request.local_uri != nullptr ? request.local_uri : "";
   if (method != "GET" && method != "HEAD") {
-    return Send(connection, 405, kPlainText, "This server is read-only: use GET or HEAD.\n");
+    return Send(connection, 405, kPlainText, {"This server is read-only: use GET or HEAD.\n"});
   }
   if (path == telemetry_path_) return SendMetrics(connection, monitor_);
-  if (path == "/healthz") return Send(connection, 200, kPlainText, "ok\n");
+  if (path == "/healthz") return Send(connection, 200, kPlainText, {"ok\n"});
   if (path == "/") {
     return Send(connection, 200, "text/html; charset=utf-8",
-                RenderLandingPage(monitor_.Poll(), telemetry_path_));
+                {RenderLandingPage(monitor_.Poll(), telemetry_path_)});
   }
   return Send(connection, 404, kPlainText,
-              "Not found. The metrics are at " + telemetry_path_ + ".\n");
+              {"Not found. The metrics are at " + telemetry_path_ + ".\n"});
 }
 
 }  // namespace cupti_exporter

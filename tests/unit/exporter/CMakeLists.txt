@@ -2,9 +2,12 @@ add_executable(exporter_tests
   configuration_test.cpp
   metrics_test.cpp
   pages_test.cpp
+  run_test.cpp
   shared_folder_test.cpp
   workloads_test.cpp)
 target_compile_definitions(exporter_tests PRIVATE
-  EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/cupti-exporter.yaml")
+  EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/cupti-exporter.yaml"
+  EXPORTER_PATH="$<TARGET_FILE:cupti-exporter>")
+add_dependencies(exporter_tests cupti-exporter)
 target_link_libraries(exporter_tests PRIVATE exporter GTest::gmock GTest::gtest_main)
-gtest_discover_tests(exporter_tests)
+gtest_discover_tests(exporter_tests PROPERTIES TIMEOUT 120)

@@ -61,6 +61,7 @@ TEST_F(ConfigurationTest, TakesFilesAsPeopleSaveThem) {
   for (const char* yaml :
        {"max_kernels: 7\nweb.listen-address: \":1\"",
         "\xEF\xBB\xBFmax_kernels: \"7\"\r\nweb:\r\n  listen-address: :1\r\nlog:\r\n",
+        "# note\rmax_kernels: 7\rweb.listen-address: :1\r",
         "---\n{max_kernels: 7, web: {listen-address: ':1'}}  # note\n"}) {
     EXPECT_EQ(ReadConfigFile(File(yaml)), expected) << yaml;
   }
@@ -87,6 +88,7 @@ TEST_F(ConfigurationTest, NamesEveryMistakeWithItsLine) {
 
 TEST_F(ConfigurationTest, NamesOtherCauses) {
   EXPECT_THAT(Refusal(File("mode: light\nlinger: a: b\n")), HasSubstr("c.yaml:2: not valid YAML"));
+  EXPECT_THAT(Refusal(File("log:\n\tlevel: info\n")), HasSubstr("not tabs"));
   EXPECT_THAT(Refusal(File("mode=light\n")), HasSubstr("c.yaml:1: expected lines of the form"));
   EXPECT_THAT(Refusal(scratch_ / "none"), HasSubstr("none: No such file"));
   EXPECT_THAT(Refusal(scratch_), HasSubstr("Is a directory"));
