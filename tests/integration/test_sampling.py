@@ -87,7 +87,9 @@ def test_graph_totals_hold_though_closing_a_window_spoils_records(job, training)
     job.launch("attention", times=1, blocks=200, stream=stream)
     job.launch("norm", times=39, blocks=5, stream=stream)
     executable = job.cuGraphInstantiateWithFlags(..., job.cuStreamEndCapture(stream, ...), 0)
-    calls = [*[("cuGraphLaunch", executable, stream)] * 200, SYNCHRONIZE]
+    # Half of each round is still queued when the next begins, as it is when a window closes.
+    half, event = [("cuGraphLaunch", executable, stream)] * 100, job.cuEventCreate(..., 0)
+    calls = [*half, ("cuEventRecord", event, stream), *half, ("cuEventSynchronize", event)]
     launches = 200 * training.rounds_until(most_launches_are_untraced, calls)
 
     final = training.finish()
