@@ -14,15 +14,15 @@ namespace cupti_exporter {
 Companion::Companion(std::string_view purpose, const std::function<void(const Channel&)>& body)
     : purpose_(purpose) {
   try {
-    auto [ours, theirs] = Channel::Pair();
+    std::pair<Channel, Channel> ends = Channel::Pair();
     pid_ = fork();
     if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot fork");
     if (pid_ == 0) {
-      DropInheritedDescriptors({theirs.get()});
-      body(theirs);
+      DropInheritedDescriptors({ends.second.get()});
+      body(ends.second);
       _exit(0);
     }
-    channel_ = std::move(ours);
+    channel_ = std::move(ends.first);
   } catch (const std::exception& error) {
     Log(LogLevel::kError, fmt::format("the {} failed: {}", purpose_, error.what()));
     if (pid_ == 0) _exit(1);

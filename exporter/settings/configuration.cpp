@@ -1,5 +1,7 @@
 #include "exporter/settings/configuration.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
@@ -54,7 +56,7 @@ Configuration Configure(const SettingTexts& flags, const std::string& config_fil
     const std::string key(setting.key);
     const auto take = [&](const std::string& origin, const std::string& text) {
       const std::string objection = Objection(setting, text);
-      if (!objection.empty()) throw UsageError(origin + ": " + objection);
+      if (!objection.empty()) throw UsageError(fmt::format("{}: {}", origin, objection));
       configuration.given[key] = text;
     };
     const char* variable = std::getenv(setting.variable);
