@@ -97,7 +97,7 @@ extern "C" void* AttachThread(std::uint32_t number) {
   Counters* block = process->entry_points.bypassed() ? nullptr : process->counters.Take();
   if (block == nullptr) {
     FailHooks("out of memory");
-    return process->entry_points[number].real;
+    return stub_routes[number].real;
   }
   ThreadSlot() = block;
   pthread_setspecific(thread_exit_key, block);

@@ -20,9 +20,12 @@ namespace cupti_exporter {
 
 // All that the hooks know of this process. It is made at the first lookup of a driver function and
 // never destroyed, because the job's threads may call the driver while it exits.
-struct Process {
+struct alignas(64) Process {
   Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address);
 
+  // Stream captures in progress. While there are none, no launch needs to ask about its stream. It
+  // shares a cache line with settings.mode, which a launch reads too.
+  std::atomic<int> captures = 0;
   const Settings settings;
   const Driver driver;
 
@@ -39,15 +42,12 @@ struct Process {
   HandleIndex<15> kernel_shapes;
   HandleIndex<12> copy_shapes;
 
-  // Stream captures in progress. While there are none, no launch needs to ask about its stream.
-  std::atomic<int> captures = 0;
-
   // Orders our view of each primary context with the driver's.
   std::mutex primary_mutex;
 };
 
 // Set before any stub can be called.
-extern Process* process;
+[[gnu::visibility("hidden")]] extern Process* process;
 
 // One line on the job's stderr.
 void Warn(std::string_view consequence, std::string_view cause) noexcept;

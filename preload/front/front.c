@@ -110,14 +110,14 @@ struct Lookup {
 
 struct Lookup InterceptLookup(void* handle, const char* symbol, const void* caller) {
   const struct Lookup pass_on = {NULL, NextDlsym()};
-  // RTLD_NEXT reaches an export of ours, or comes from a layer beneath us: either way the job's
-  // call is counted once.
-  if (handle == RTLD_NEXT || symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u' ||
-      symbol[2] < 'A' || symbol[2] > 'Z') {
+  if (symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u' || symbol[2] < 'A' ||
+      symbol[2] > 'Z') {
     return pass_on;
   }
-  void* found = NextDlsym()(handle, symbol);
-  if (found == NULL) return pass_on;
+  // RTLD_NEXT reaches an export of ours, or comes from a layer beneath us: either way the job's
+  // call is counted once.
+  void* found = NextDlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
+  if (found == NULL || (handle == RTLD_NEXT && !IsOurExport(found))) return pass_on;
 
   if (IsOurExport(found)) {
     // A probe must not find CUDA where only we are. This lookup fails, and so sets dlerror.

@@ -22,14 +22,14 @@ class Call {
 
   // The stream as the shim's own calls must name it.
   CUstream Stream(CUstream stream = nullptr) const {
-    const bool per_thread = stream == nullptr && process->entry_points[number_].per_thread_stream;
+    const bool per_thread = stream == nullptr && stub_routes[number_].per_thread_stream;
     return per_thread ? CU_STREAM_PER_THREAD : stream;
   }
 
   template <typename... Arguments>
   CUresult Untimed(Arguments... arguments) const {
-    const CUresult result = reinterpret_cast<CUresult (*)(Arguments...)>(
-        process->entry_points[number_].real)(arguments...);
+    const CUresult result =
+        reinterpret_cast<CUresult (*)(Arguments...)>(stub_routes[number_].real)(arguments...);
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) [[unlikely]] {
       process->errors.Add(number_, result);
     }
@@ -44,12 +44,25 @@ class Call {
   // Times the first calls, and then one in kSampleEvery at random.
   template <typename... Arguments>
   CUresult Sampled(Arguments... arguments) const {
+    const std::uint64_t weight = SampleWeight();
+    return weight == 0 ? Untimed(arguments...) : Weighted(weight, arguments...);
+  }
+
+  // How many calls this one stands for if it is to be timed, else 0.
+  std::uint64_t SampleWeight() const {
     if (process->settings.mode == Mode::kExact || counters_.calls[number_].Get() <= kAlwaysTimed) {
-      return Weighted(1, arguments...);
+      return 1;
     }
     counters_.random = counters_.random * 1664525 + 1013904223;
-    if (counters_.random > UINT32_MAX / kSampleEvery) return Untimed(arguments...);
-    return Weighted(kSampleEvery, arguments...);
+    return counters_.random > UINT32_MAX / kSampleEvery ? 0 : kSampleEvery;
+  }
+
+  template <typename... Arguments>
+  CUresult Weighted(std::uint64_t weight, Arguments... arguments) const {
+    const Nanos start = SteadyNow();
+    const CUresult result = Untimed(arguments...);
+    counters_.times[number_].Add(SteadyNow() - start, weight);
+    return result;
   }
 
   // For a call that waits for the GPU.
@@ -70,15 +83,7 @@ class Call {
 
  private:
   static constexpr std::uint64_t kAlwaysTimed = 1024;
-  static constexpr std::uint32_t kSampleEvery = 32;
-
-  template <typename... Arguments>
-  CUresult Weighted(std::uint64_t weight, Arguments... arguments) const {
-    const Nanos start = SteadyNow();
-    const CUresult result = Untimed(arguments...);
-    counters_.times[number_].Add(SteadyNow() - start, weight);
-    return result;
-  }
+  static constexpr std::uint32_t kSampleEvery = 64;
 
   Counters& counters_;
   const std::uint32_t number_;

@@ -1,12 +1,12 @@
 #include "preload/hooks/entry_points.h"
 
+namespace cupti_exporter {
+
 extern "C" {
 std::ptrdiff_t thread_slot_offset;
-std::atomic<void*> stub_targets[STUB_COUNT];
+Route stub_routes[STUB_COUNT];
 extern char stubs[];
 }
-
-namespace cupti_exporter {
 
 void* EntryPoints::Stub(std::uint32_t number) { return stubs + std::size_t{number} * STUB_BYTES; }
 
@@ -15,14 +15,14 @@ void* EntryPoints::Wrap(std::string_view name, void* real, void* hook, bool per_
   const std::lock_guard lock(mutex_);
   const auto next = static_cast<std::uint32_t>(size_);
   for (std::uint32_t number = 0; number < next; ++number) {
-    if (entries_[number].real == real && entries_[number].name.data() == name) return Stub(number);
+    if (stub_routes[number].real == real && Name(number) == name) return Stub(number);
   }
   if (next == STUB_COUNT) return real;
-  EntryPoint& entry = entries_[next];
-  entry.real = real;
-  entry.per_thread_stream = per_thread_stream;
-  name.copy(entry.name.data(), entry.name.size() - 1);
-  stub_targets[next] = hook != nullptr ? hook : real;
+  name.copy(names_[next].data(), names_[next].size() - 1);
+  Route& route = stub_routes[next];
+  route.real = real;
+  route.per_thread_stream = per_thread_stream;
+  route.target = hook != nullptr ? hook : real;
   size_.store(next + 1, std::memory_order_release);
   return Stub(next);
 }
@@ -30,7 +30,7 @@ void* EntryPoints::Wrap(std::string_view name, void* real, void* hook, bool per_
 void EntryPoints::Bypass() {
   bypassed_ = true;
   for (std::size_t number = 0; number < size(); ++number) {
-    stub_targets[number] = entries_[number].real;
+    stub_routes[number].target = stub_routes[number].real;
   }
 }
 

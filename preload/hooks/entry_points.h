@@ -9,19 +9,20 @@
 
 #include "preload/hooks/stub_layout.h"
 
-// What the stubs read.
-extern "C" {
-extern std::ptrdiff_t thread_slot_offset;
-extern std::atomic<void*> stub_targets[STUB_COUNT];
-}
-
 namespace cupti_exporter {
 
-struct EntryPoint {
+// A launch evicts our data from the first-level cache, so all that a call needs shares one line.
+struct alignas(STUB_ROUTE_BYTES) Route {
+  std::atomic<void*> target;  // Where the stub jumps.
   void* real;
   bool per_thread_stream;  // The null stream means this thread's, not the legacy one.
-  std::array<char, 71> name;
 };
+
+// What the stubs read.
+extern "C" {
+[[gnu::visibility("hidden")]] extern std::ptrdiff_t thread_slot_offset;
+[[gnu::visibility("hidden")]] extern Route stub_routes[STUB_COUNT];
+}
 
 // The name that people know: cuMemcpyHtoD for cuMemcpyHtoD_v2_ptds, cudaMalloc for
 // cudaMalloc_v3020.
@@ -43,14 +44,14 @@ class EntryPoints {
   static void* Stub(std::uint32_t number);
 
   std::size_t size() const { return size_.load(std::memory_order_acquire); }  // From Wrap.
-  const EntryPoint& operator[](std::size_t number) const { return entries_[number]; }
+  std::string_view Name(std::size_t number) const { return names_[number].data(); }
 
   // Held across fork, so that a child that has yet to start CUDA finds the table whole.
   std::mutex& mutex() { return mutex_; }
 
  private:
   std::mutex mutex_;
-  std::array<EntryPoint, STUB_COUNT> entries_{};
+  std::array<std::array<char, 72>, STUB_COUNT> names_{};
   std::atomic<std::size_t> size_ = 0;
   std::atomic<bool> bypassed_ = false;
 };

@@ -8,44 +8,51 @@
 namespace cupti_exporter {
 namespace {
 
-void Count(const Call& call, const Work& work) {
-  work.CountInto(call.counters(), process->shapes, 1);
-  call.counters().launches.Add(1);
-  call.counters().blocks.Add(work.blocks);
+void Count(const Call& call, ShapeId shape, std::uint16_t context_counter, std::uint64_t blocks) {
+  Counters& counters = call.counters();
+  counters.shapes[shape].Add(1);
+  counters.context_launches[context_counter].Add(1);
+  counters.launches.Add(1);
+  counters.blocks.Add(blocks);
 }
 
 void DescribeAndCount(const Call& call, const KernelLaunch& launch, CUstream stream) {
-  if (!IsCapturing(stream)) Count(call, DescribeKernel(launch, ContextOf(stream), false));
+  if (IsCapturing(stream)) return;
+  const Work work = DescribeKernel(launch, ContextOf(stream), false);
+  Count(call, work.shape, work.context_counter, work.blocks);
 }
 
-// Always timed, since a kernel's first launch may load it, and would distort a sample.
+// A launch that is timed, traced, captured or new. `cached` is as in Process::kernel_shapes.
 template <typename... Arguments>
-[[gnu::noinline]] CUresult UnusualLaunch(const Call& call, const KernelLaunch& launch,
-                                         CUstream stream, std::atomic<std::uint8_t>* wanted,
-                                         Arguments... arguments) {
-  const SpotTrace spot(process->tracing, wanted, process->captures == 0);
-  return OnSuccess(call.Timed(arguments...), [&] { DescribeAndCount(call, launch, stream); });
+[[gnu::noinline, gnu::cold]] CUresult UnusualLaunch(KernelLaunch launch, CUstream stream,
+                                                    std::uint64_t cached, std::uint64_t weight,
+                                                    Arguments... arguments) {
+  const Call call;
+  const SpotTrace spot(process->tracing,
+                       cached != 0 ? &process->shapes.wanted(cached - 1) : nullptr,
+                       process->captures == 0);
+  return OnSuccess(weight == 0 ? call.Untimed(arguments...) : call.Weighted(weight, arguments...),
+                   [&] { DescribeAndCount(call, launch, stream); });
 }
 
 template <typename... Arguments>
-CUresult Launch(const KernelLaunch& launch, CUstream job_stream, Arguments... arguments) {
+[[gnu::always_inline]] inline CUresult Launch(KernelLaunch launch, CUstream job_stream,
+                                              Arguments... arguments) {
   const Call call;
   CUstream stream = call.Stream(job_stream);
   const Context context = CachedContextOf(stream);
   const std::uint64_t cached =
       context ? process->kernel_shapes.Find(launch.CacheKey(context.gpu, false)) : 0;
-  if (cached == 0) [[unlikely]] {
-    return UnusualLaunch(call, launch, stream, nullptr, arguments...);
-  }
   const auto shape = static_cast<ShapeId>(cached - 1);
-  std::atomic<std::uint8_t>& wanted = process->shapes.wanted(shape);
-  if (wanted.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    return UnusualLaunch(call, launch, stream, &wanted, arguments...);
+  // A kernel's first launch may load it, and would distort a sample.
+  const std::uint64_t weight = cached == 0 ? 1 : call.SampleWeight();
+  if (weight != 0 || process->captures.load(std::memory_order_relaxed) != 0 ||
+      (process->settings.mode == Mode::kSampled &&
+       process->shapes.wanted(shape).load(std::memory_order_relaxed) != 0)) [[unlikely]] {
+    return UnusualLaunch(launch, stream, cached, weight, arguments...);
   }
-  const CUresult result = call.Sampled(arguments...);
-  if (result == CUDA_SUCCESS && !IsCapturing(stream)) {
-    Count(call, Work{shape, context.counter, launch.blocks, 0, 0});
-  }
+  const CUresult result = call.Untimed(arguments...);
+  if (result == CUDA_SUCCESS) Count(call, shape, context.counter, launch.blocks);
   return result;
 }
 

@@ -14,10 +14,13 @@ inline bool IsDefaultStream(CUstream stream) {
 // Never shows the driver `stream`, so it is safe before the job's call has proved it valid. It
 // takes no lock, and may not know.
 inline Context CachedContextOf(CUstream stream) {
-  if (!IsDefaultStream(stream)) return process->contexts.Cached(stream);
-  CUcontext current = nullptr;
-  process->driver.ctxGetCurrent(&current);
-  return process->contexts.Cached(current);
+  const void* handle = stream;
+  if (IsDefaultStream(stream)) {
+    CUcontext current = nullptr;
+    process->driver.ctxGetCurrent(&current);
+    handle = current;
+  }
+  return process->contexts.Cached(handle);
 }
 
 // These two need a valid stream.

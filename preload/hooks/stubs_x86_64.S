@@ -1,5 +1,5 @@
 // The addresses that the job gets in place of the driver's. Stub N counts the call, notes N for the
-// hook, and jumps to stub_targets[N]. It leaves all arguments alone, so it needs no signature.
+// hook, and jumps to its route. It leaves all arguments alone, so it needs no signature.
 #include "preload/front/call_then_jump_x86_64.inc"
 #include "preload/hooks/stub_layout.h"
 
@@ -20,7 +20,7 @@ stubs:
     jz 1f
     incq STUB_CALLS_OFFSET + 8 * .Lnumber(%r11)
     movq $.Lnumber, STUB_ENTERED_OFFSET(%r11)
-    jmp *stub_targets + 8 * .Lnumber(%rip)
+    jmp *stub_routes + STUB_ROUTE_BYTES * .Lnumber(%rip)
 1:
     mov $.Lnumber, %eax
     jmp first_call_of_thread

@@ -26,7 +26,7 @@ void ApiRows::FillFunctions(const TracingReport& tracing, wire::SnapshotT& snaps
       durations.Add({of.timed.Get(), of.total_ns.Get(), of.min_ns.Get(), of.max_ns.Get()});
     });
     if (count == 0) continue;
-    const std::string name = ToLabel(process_.entry_points[number].name.data());
+    const std::string name = ToLabel(process_.entry_points.Name(number));
     calls[name] += count;
     times[name].Add(durations);
   }
@@ -51,7 +51,7 @@ void ApiRows::FillErrors(wire::SnapshotT& snapshot) const {
     if (!row.other) {
       const char* name = nullptr;
       process_.driver.getErrorName(static_cast<CUresult>(row.result), &name);
-      function = ToLabel(process_.entry_points[row.entry_point].name.data());
+      function = ToLabel(process_.entry_points.Name(row.entry_point));
       error = name != nullptr ? name : "CUDA_ERROR_" + std::to_string(row.result);
     }
     counts[{function, error, row.fatal}] += row.count;

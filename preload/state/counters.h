@@ -48,15 +48,15 @@ struct CopyCounters {
 inline constexpr std::size_t kContextCounters = kMaxGpus + kMaxContextRows;
 
 struct Counters {
-  // The stubs write these two; see stub_layout.h.
+  // One cache line. The stubs write `entered`, and `calls` below; see stub_layout.h.
   std::uint64_t entered;
-  std::array<Counter, STUB_COUNT> calls;
-
   std::uint32_t random;
   Counter launches;  // Kernels and copies, graphs aside.
   Counter blocks;
   Counter graph_nodes;
   Counter graph_launches;
+
+  alignas(64) std::array<Counter, STUB_COUNT> calls;
   Counter waits;  // Finished ones.
   Counter wait_ns;
   Counter waiting_since;  // 0 unless the thread is waiting for the GPU now.

@@ -15,11 +15,14 @@ template <int kBits>
 class HandleIndex {
  public:
   std::uint64_t Find(std::uint64_t key) const {
+    if (key == 0) return 0;
     for (std::size_t at = Home(key), left = kSize; left > 0; at = (at + 1) % kSize, --left) {
       const Entry& entry = entries_[at];
       const std::uint64_t found = entry.key.load(std::memory_order_acquire);  // From Set.
-      if (found == 0) break;
-      if (found != key) continue;
+      if (found != key) [[unlikely]] {
+        if (found == 0) break;
+        continue;
+      }
       const std::uint64_t value = entry.value.load(std::memory_order_acquire);
       // Between the two loads the entry may have been cleared and given to another key.
       return entry.key.load(std::memory_order_relaxed) == key ? value : 0;

@@ -31,12 +31,12 @@ inline double HookCost(const Load& load) {
 
 // Paid from the moment CUPTI attaches, whether or not it traces.
 inline double AttachedCost(const Load& load) {
-  return Cost(load.launches, 150) + Cost(load.graph_nodes, 300);
+  return Cost(load.launches, 1000) + Cost(load.graph_nodes, 500);
 }
 
 // Paid on top while a window is open.
 inline double TracingCost(const Load& load) {
-  return Cost(load.launches, 3500) + Cost(load.graph_nodes, 1400) + Cost(load.blocks, 0.07);
+  return Cost(load.launches, 2500) + Cost(load.graph_nodes, 1400) + Cost(load.blocks, 0.07);
 }
 
 // Exact mode times every driver call and traces every runtime call.

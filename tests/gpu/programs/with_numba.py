@@ -6,6 +6,9 @@ from numba import cuda
 
 from checkpoint import checkpoint, copied, launched, warmed_up
 
+# numba-cuda still refers to this alias, which NumPy 2.5 dropped.
+numpy.row_stack = numpy.vstack
+
 host = numpy.zeros(1 << 20, numpy.float32)
 
 
