@@ -24,16 +24,16 @@ add_library(shim_logic STATIC
   publish/identity.cpp
   publish/kernel_name.cpp
   publish/label_cap.cpp
+  sampling/governor.cpp
+  sampling/graph_shares.cpp
   state/api_errors.cpp
   state/contexts.cpp
   state/counters.cpp
   state/graph_execs.cpp
   state/memory_ledger.cpp
   state/shapes.cpp
-  tracing/busy_time.cpp
-  tracing/estimator.cpp
-  tracing/false_records.cpp
-  tracing/governor.cpp)
+  timing/busy_time.cpp
+  timing/estimator.cpp)
 target_link_libraries(shim_logic PUBLIC snapshot cuda_headers Threads::Threads)
 
 add_library(core MODULE
@@ -46,6 +46,7 @@ add_library(core MODULE
   hooks/hook_table.cpp
   hooks/launch_hooks.cpp
   hooks/memory_hooks.cpp
+  hooks/memset_hooks.cpp
   hooks/opaque_hooks.cpp
   hooks/streams.cpp
   hooks/stubs_x86_64.S
@@ -55,11 +56,15 @@ add_library(core MODULE
   publish/gpu_identity.cpp
   publish/gpu_rows.cpp
   publish/publisher.cpp
+  sampling/gate_keeper.cpp
+  sampling/sampled_times.cpp
+  sampling/sampler.cpp
+  sampling/stopwatches.cpp
+  timing/tracer.cpp
   tracing/cupti.cpp
   tracing/cupti_search.cpp
   tracing/record_inbox.cpp
-  tracing/tracer.cpp
-  tracing/tracing_switch.cpp)
+  tracing/traced_times.cpp)
 target_link_libraries(core PRIVATE shim_logic ${CMAKE_DL_LIBS})
 # The core brings its own C++ runtime and shows none of it, so the job's may be any other.
 target_link_options(core PRIVATE -static-libstdc++ -static-libgcc

@@ -25,7 +25,20 @@ Process::Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address)
     : settings(std::move(chosen)),
       driver(get_proc_address),
       contexts(settings.max_contexts),
-      graphs(shapes, TakeOrThrow(counters)) {}
+      graphs(shapes, TakeOrThrow(counters)),
+      sampler(driver) {}
+
+Load Process::ReadLoad(bool with_calls) const {
+  Load load;
+  const std::size_t functions = with_calls ? entry_points.size() : 0;
+  counters.ForEach([&](const Counters& block) {
+    load.launches += block.launches.Get();
+    load.graph_nodes += block.graph_nodes.Get();
+    for (std::size_t number = 0; number < functions; ++number)
+      load.calls += block.calls[number].Get();
+  });
+  return load;
+}
 
 void Warn(std::string_view consequence, std::string_view cause) noexcept {
   const auto part = [](std::string_view text) {

@@ -7,13 +7,14 @@
 
 #include "preload/hooks/driver.h"
 #include "preload/hooks/entry_points.h"
+#include "preload/sampling/sampler.h"
 #include "preload/state/api_errors.h"
 #include "preload/state/contexts.h"
 #include "preload/state/counters.h"
 #include "preload/state/graph_execs.h"
 #include "preload/state/memory_ledger.h"
 #include "preload/state/shapes.h"
-#include "preload/tracing/tracing_switch.h"
+#include "preload/timing/costs.h"
 #include "snapshot/settings.h"
 
 namespace cupti_exporter {
@@ -22,6 +23,9 @@ namespace cupti_exporter {
 // never destroyed, because the job's threads may call the driver while it exits.
 struct alignas(64) Process {
   Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address);
+
+  // The calls are left at 0 unless asked for, since they take longer to add up.
+  Load ReadLoad(bool with_calls) const;
 
   // Stream captures in progress. While there are none, no launch needs to ask about its stream. It
   // shares a cache line with settings.mode, which a launch reads too.
@@ -36,7 +40,7 @@ struct alignas(64) Process {
   MemoryLedger memory;
   Shapes shapes;
   GraphExecs graphs;
-  TracingSwitch tracing;
+  Sampler sampler;
 
   // From a kernel's handle, GPU and size class to its ShapeId + 1; see describe_work.h.
   HandleIndex<15> kernel_shapes;

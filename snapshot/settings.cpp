@@ -33,8 +33,8 @@ constexpr std::array kTable = {
             "How often each process publishes its values, from 10ms to 1h.",
             [](Settings& s, Text text) { s.interval = ParseDuration(text, "10ms", "1h"); }},
     Setting{"mode", "CUPTI_EXPORTER_MODE", "sampled", Reader::kShim,
-            "off hooks nothing. light counts, and never loads CUPTI. sampled adds GPU times from "
-            "short tracing windows. exact traces everything, the runtime API included.",
+            "off hooks nothing. light only counts. sampled adds GPU times, from CUDA events in "
+            "short windows. exact traces everything with CUPTI, the runtime API included.",
             [](Settings& s, Text text) { s.mode = Mode(ParseChoice(text, kModeNames)); }},
     Setting{"workload", "CUPTI_EXPORTER_WORKLOAD", "", Reader::kShim,
             "The workload label. By default the scheduler's job name, else the script or program.",
@@ -61,7 +61,8 @@ constexpr std::array kTable = {
             "other.",
             [](Settings& s, Text text) { s.max_contexts = ParseCount(text, kMaxContextRows); }},
     Setting{"cupti_library", "CUPTI_EXPORTER_CUPTI_LIBRARY", "", Reader::kShim,
-            "Path of the CUPTI library. By default the copy that the job has loaded, else the one "
+            "Path of the CUPTI library, for mode exact. By default the copy that the job has "
+            "loaded, else the one "
             "in its Python environment, else the toolkit's.",
             [](Settings& s, Text text) { s.cupti_library = text; }},
     Setting{"linger", "CUPTI_EXPORTER_LINGER", "2m", Reader::kExporter,

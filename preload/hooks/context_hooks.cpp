@@ -9,8 +9,17 @@ namespace {
 void Close(Context context) {
   if (!context) return;
   process->contexts.Close(context);
+  process->sampler.Forget(context);
   process->memory.RemoveOwnedBy(context.serial);
   process->kernel_shapes.Clear();  // Its modules are gone, and their addresses free for reuse.
+}
+
+// The sampler must not read a context's events while the call destroys them.
+template <typename Handle, typename Bookkeeping>
+CUresult Ending(const Call& call, Handle handle, Bookkeeping bookkeeping) {
+  std::unique_lock<std::mutex> paused;
+  Guarded([&] { paused = process->sampler.Pause(); });
+  return OnSuccess(call.Timed(handle), bookkeeping);
 }
 
 bool PrimaryIsActive(CUdevice device) {
@@ -34,7 +43,7 @@ CUresult PrimaryRetain(CUcontext* context, CUdevice device) {
 }
 
 CUresult PrimaryReleaseOrReset(CUdevice device) {
-  return OnSuccess(Call().Timed(device), [&] { ClosePrimaryIfEnded(device); });
+  return Ending(Call(), device, [&] { ClosePrimaryIfEnded(device); });
 }
 
 // The device is the last argument of every ABI.
@@ -49,7 +58,7 @@ CUresult Create(CUcontext* context, Rest... rest) {
 CUresult Destroy(CUcontext handle) {
   const Call call;
   const Context context = process->contexts.Find(handle);
-  return OnSuccess(call.Timed(handle), [&] { Close(context); });
+  return Ending(call, handle, [&] { Close(context); });
 }
 
 // cuCtxDetach, which PyCUDA uses, destroys a created context when it drops the last use. The
@@ -57,7 +66,7 @@ CUresult Destroy(CUcontext handle) {
 CUresult Detach(CUcontext handle) {
   const Call call;
   const Context context = process->contexts.Find(handle);
-  return OnSuccess(call.Timed(handle), [&] {
+  return Ending(call, handle, [&] {
     CUcontext current = nullptr;
     process->driver.ctxGetCurrent(&current);
     if (current != handle && context.kind == ContextKind::kCreated) Close(context);
@@ -85,7 +94,7 @@ CUresult GreenDestroy(CUgreenCtx green) {
   CUcontext handle = nullptr;
   process->driver.ctxFromGreenCtx(&handle, green);
   const Context context = process->contexts.Find(handle);
-  return OnSuccess(call.Timed(green), [&] {
+  return Ending(call, green, [&] {
     Close(context);
     if (context) ClosePrimaryIfEnded(context.gpu);
   });

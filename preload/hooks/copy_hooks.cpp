@@ -3,7 +3,7 @@
 #include "preload/hooks/call.h"
 #include "preload/hooks/describe_work.h"
 #include "preload/hooks/hook_table.h"
-#include "preload/hooks/streams.h"
+#include "preload/hooks/submit.h"
 
 namespace cupti_exporter {
 namespace {
@@ -15,36 +15,34 @@ void Count(const Call& call, Direction direction, std::uint64_t operations, std:
   call.counters().launches.Add(1);
 }
 
-// Null if no copy of that shape has been seen.
-std::atomic<std::uint8_t>* Wanted(const Copy& copy, CUstream stream) {
-  const Shape shape{Shape::Kind::kCopy, CachedContextOf(stream).gpu, SizeClass(copy.bytes), false,
-                    static_cast<std::uint32_t>(copy.direction())};
-  const std::uint64_t cached = process->copy_shapes.Find(std::bit_cast<std::uint64_t>(shape));
-  return cached != 0 ? &process->shapes.wanted(static_cast<ShapeId>(cached - 1)) : nullptr;
-}
-
 template <typename... Arguments>
 CUresult Transfer(const Call& call, const Copy& copy, Arguments... arguments) {
-  const auto last = std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...));
-  constexpr bool kAsynchronous = std::is_same_v<decltype(last), const CUstream>;
-  CUstream stream = call.Stream();
-  if constexpr (kAsynchronous) stream = call.Stream(last);
-
+  constexpr bool kAsynchronous = (std::is_same_v<Arguments, CUstream> || ...);
+  CUstream stream = TrailingStream(call, arguments...);
   // The blocking forms return at once between devices, and the asynchronous ones wait for the
-  // stream when they write to pageable memory.
-  const bool waits = kAsynchronous ? copy.to.pageable : !(copy.to.on_device && copy.from.on_device);
-  const SpotTrace spot(process->tracing, Wanted(copy, stream), process->captures == 0);
-  return OnSuccess(waits ? call.Waiting(arguments...) : call.Timed(arguments...), [&] {
-    if (copy.bytes > 0 && !IsCapturing(stream))
-      Count(call, copy.direction(), 1, copy.bytes, stream);
+  // stream when they write to pageable memory or stay on the host.
+  const Direction direction = copy.direction();
+  const bool on_device = copy.to.on_device && copy.from.on_device;
+  const bool waits =
+      kAsynchronous ? copy.to.pageable || direction == Direction::kHostToHost : !on_device;
+  // The driver puts a small upload from pageable memory into the command itself.
+  constexpr std::uint64_t kLargestInlineUpload = 16 << 10;
+  const bool blocks = waits || (copy.from.pageable && copy.bytes > kLargestInlineUpload);
+
+  const auto shape_in = [&](Context context) -> std::optional<ShapeId> {
+    if (copy.bytes == 0) return std::nullopt;
+    return DescribeCopies(direction, 1, copy.bytes, context, false).shape;
+  };
+  const CUresult result =
+      Submit(stream, blocks ? Sample::Kind::kBlocking : Sample::Kind::kQueued, shape_in,
+             [&] { return waits ? call.Waiting(arguments...) : call.Timed(arguments...); });
+  return OnSuccess(result, [&] {
+    if (copy.bytes > 0 && !IsCapturing(stream)) Count(call, direction, 1, copy.bytes, stream);
   });
 }
 
 Side SideOf(CUdeviceptr address) { return Side::At(address); }
-Side SideOf(const void* /*source*/) { return Side::Host(); }
-Side SideOf(void* destination) {
-  return {false, Side::At(KeyOf(destination)).pageable, std::nullopt};
-}
+Side SideOf(const void* address) { return Side::Host(address); }
 
 template <typename To, typename From, typename... Stream>
 CUresult Linear(To to, From from, size_t bytes, Stream... stream) {
@@ -90,20 +88,29 @@ CUresult Strided(const Parameters* parameters, Stream... stream) {
   return Transfer(call, copy, parameters, stream...);
 }
 
-// The driver runs, and CUPTI reports, a batch as one copy for each direction.
+// A batch counts as one piece of work for each direction. It is timed only if it has just one.
 template <typename CopyAt, typename... Arguments>
 CUresult TransferBatch(size_t count, CopyAt copy_at, Arguments... arguments) {
   const Call call;
-  CUstream stream = call.Stream(std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...)));
-  return OnSuccess(call.Timed(arguments...), [&] {
+  CUstream stream = TrailingStream(call, arguments...);
+  std::array<std::uint64_t, kDirections> operations{};
+  std::array<std::uint64_t, kDirections> bytes{};
+  bool pageable = false;
+  for (size_t at = 0; at < count; ++at) {
+    const Copy copy = copy_at(at);
+    ++operations[static_cast<size_t>(copy.direction())];
+    bytes[static_cast<size_t>(copy.direction())] += copy.bytes;
+    pageable |= copy.to.pageable || copy.from.pageable;
+  }
+  const auto shape_in = [&](Context context) -> std::optional<ShapeId> {
+    const auto way = std::find(operations.begin(), operations.end(), count) - operations.begin();
+    if (count == 0 || way == kDirections) return std::nullopt;
+    return DescribeCopies(Direction(way), count, bytes[way], context, false).shape;
+  };
+  const CUresult result = Submit(stream, pageable ? Sample::Kind::kBlocking : Sample::Kind::kQueued,
+                                 shape_in, [&] { return call.Timed(arguments...); });
+  return OnSuccess(result, [&] {
     if (IsCapturing(stream)) return;
-    std::array<std::uint64_t, kDirections> operations{};
-    std::array<std::uint64_t, kDirections> bytes{};
-    for (size_t at = 0; at < count; ++at) {
-      const Copy copy = copy_at(at);
-      ++operations[static_cast<size_t>(copy.direction())];
-      bytes[static_cast<size_t>(copy.direction())] += copy.bytes;
-    }
     for (size_t way = 0; way < kDirections; ++way) {
       if (bytes[way] > 0) Count(call, Direction(way), operations[way], bytes[way], stream);
     }
@@ -115,7 +122,8 @@ CUresult Batch(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, 
   const auto copy_at = [&](size_t at) {
     return Copy{Side::At(to[at]), Side::At(from[at]), sizes[at]};
   };
-  return TransferBatch(count, copy_at, to, from, sizes, count, rest...);
+  const bool readable = to != nullptr && from != nullptr && sizes != nullptr;
+  return TransferBatch(readable ? count : 0, copy_at, to, from, sizes, count, rest...);
 }
 
 // The extent is in elements: bytes between pointers, else those of the array.
@@ -136,7 +144,7 @@ Copy DescribeOperation(const CUDA_MEMCPY3D_BATCH_OP& operation) {
 template <typename... Rest>
 CUresult Batch3D(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, Rest... rest) {
   const auto copy_at = [&](size_t at) { return DescribeOperation(operations[at]); };
-  return TransferBatch(count, copy_at, count, operations, rest...);
+  return TransferBatch(operations != nullptr ? count : 0, copy_at, count, operations, rest...);
 }
 
 }  // namespace

@@ -20,6 +20,10 @@ ShapeId ShapeAt(Index& index, std::uint64_t key, MakeShape make_shape) {
   return id;
 }
 
+ShapeId IdOf(Shape shape) {
+  return ShapeAt(process->copy_shapes, std::bit_cast<std::uint64_t>(shape), [&] { return shape; });
+}
+
 }  // namespace
 
 Work DescribeKernel(const KernelLaunch& launch, Context context, bool in_graph) {
@@ -28,16 +32,18 @@ Work DescribeKernel(const KernelLaunch& launch, Context context, bool in_graph) 
         return Shape{Shape::Kind::kKernel, context.gpu, launch.size_class(), in_graph,
                      process->shapes.NameId(MangledName(launch.function))};
       });
-  return {shape, context.counter, launch.blocks, 0, 0};
+  return {shape, context.counter, 0, 0};
 }
 
 Work DescribeCopies(Direction direction, std::uint64_t operations, std::uint64_t bytes,
                     Context context, bool in_graph) {
   const Shape shape{Shape::Kind::kCopy, context.gpu, SizeClass(bytes), in_graph,
                     static_cast<std::uint32_t>(direction)};
-  const ShapeId id =
-      ShapeAt(process->copy_shapes, std::bit_cast<std::uint64_t>(shape), [&] { return shape; });
-  return {id, context.counter, 0, operations, bytes};
+  return {IdOf(shape), context.counter, operations, bytes};
+}
+
+ShapeId MemsetShape(std::uint64_t bytes, Context context) {
+  return IdOf({Shape::Kind::kMemset, context.gpu, SizeClass(bytes), false, 0});
 }
 
 Side Side::At(CUdeviceptr address) {

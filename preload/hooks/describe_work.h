@@ -40,7 +40,9 @@ struct Side {
   bool pageable;           // Host memory that the driver does not know.
   std::optional<int> gpu;  // Absent where the call does not say.
 
-  static Side Host() { return {false, false, std::nullopt}; }
+  static Side Host(const void* address) {
+    return {false, At(KeyOf(address)).pageable, std::nullopt};
+  }
   static Side Array() { return {true, false, std::nullopt}; }
   static Side At(CUdeviceptr address);
   static Side In(CUcontext context);
@@ -59,7 +61,7 @@ struct Copy {
     const auto side = [](CUmemorytype type, CUdeviceptr device, const void* host) {
       if (type == CU_MEMORYTYPE_ARRAY) return Side::Array();
       if (type != CU_MEMORYTYPE_HOST) return Side::At(device);
-      return Side{false, Side::At(KeyOf(host)).pageable, std::nullopt};
+      return Side::Host(host);
     };
     Copy copy{side(of.dstMemoryType, of.dstDevice, of.dstHost),
               side(of.srcMemoryType, of.srcDevice, of.srcHost), of.WidthInBytes * of.Height};
@@ -70,6 +72,8 @@ struct Copy {
 
 Work DescribeCopies(Direction direction, std::uint64_t operations, std::uint64_t bytes,
                     Context context, bool in_graph);
+
+ShapeId MemsetShape(std::uint64_t bytes, Context context);
 
 // Bytes in one element of an array; 0 for the block-compressed and planar formats.
 std::uint64_t ElementBytes(CUarray_format format, unsigned channels);

@@ -6,7 +6,7 @@
 namespace cupti_exporter {
 
 // The driver functions that the shim calls for itself. They bypass the hooks, so they show in no
-// count, and none of them disturbs a stream capture. One that the driver lacks returns
+// count. One that the driver lacks returns
 // CUDA_ERROR_NOT_SUPPORTED.
 struct Driver {
   explicit Driver(PFN_cuGetProcAddress_v12000 get_proc_address);
@@ -38,8 +38,33 @@ struct Driver {
   PFN_cuGraphKernelNodeGetParams_v12000 graphKernelNodeGetParams;
   PFN_cuGraphMemcpyNodeGetParams_v10000 graphMemcpyNodeGetParams;
   PFN_cuGraphChildGraphNodeGetGraph_v10000 graphChildGraphNodeGetGraph;
+  PFN_cuCtxPushCurrent_v4000 ctxPushCurrent;
+  PFN_cuCtxPopCurrent_v4000 ctxPopCurrent;
+  PFN_cuKernelGetFunction_v12000 kernelGetFunction;
+  PFN_cuEventCreate_v2000 eventCreate;
+  PFN_cuEventRecord_v2000 eventRecord;
+  PFN_cuEventQuery_v2000 eventQuery;
+  PFN_cuEventElapsedTime_v12080 eventElapsedTime;
+  PFN_cuStreamWaitValue32_v11070 streamWaitValue32;
+  PFN_cuMemHostRegister_v6050 memHostRegister;
+  PFN_cuMemHostGetDevicePointer_v3020 memHostGetDevicePointer;
 
   int version = 0;  // 13000 for CUDA 13.0.
+};
+
+// In this scope, calls that a capture forbids to other threads neither fail nor invalidate it.
+class CaptureUndisturbed {
+ public:
+  explicit CaptureUndisturbed(const Driver& driver) : driver_(driver) {
+    driver_.threadExchangeStreamCaptureMode(&mode_);
+  }
+  CaptureUndisturbed(const CaptureUndisturbed&) = delete;
+  CaptureUndisturbed& operator=(const CaptureUndisturbed&) = delete;
+  ~CaptureUndisturbed() { driver_.threadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace cupti_exporter

@@ -3,7 +3,7 @@
 #include "preload/hooks/call.h"
 #include "preload/hooks/describe_work.h"
 #include "preload/hooks/hook_table.h"
-#include "preload/hooks/streams.h"
+#include "preload/hooks/submit.h"
 
 namespace cupti_exporter {
 namespace {
@@ -132,19 +132,20 @@ CUresult Launch(CUgraphExec handle, CUstream stream) {
   Guarded([&] { exec = process->graphs.Find(handle); });
   if (exec == nullptr) return call.Sampled(handle, stream);
 
-  const std::uint64_t nodes = exec->work_items.load(std::memory_order_relaxed);
-  const SpotTrace spot(process->tracing, &exec->wanted, process->captures == 0, nodes);
-  // On both sides, since a window may close or open during the call.
-  process->tracing.NoteGraphLaunch();
-  const CUresult result = call.Sampled(handle, stream);
-  process->tracing.NoteGraphLaunch();
+  ShapeId shape = 0;
+  Guarded([&] { shape = process->graphs.ShapeOf(*exec); });
+  // The first launch uploads the graph.
+  const Sample::Kind kind = exec->launches == 0 ? Sample::Kind::kFirst : Sample::Kind::kQueued;
+  const CUresult result = Submit(
+      call.Stream(stream), kind, [&](Context) { return shape; },
+      [&] { return call.Sampled(handle, stream); });
   if (result == CUDA_SUCCESS && !IsCapturing(call.Stream(stream))) {
     exec->launches.fetch_add(1, std::memory_order_relaxed);
     Counters& counters = call.counters();
+    counters.shapes[shape].Add(1);
     counters.gpu_graph_launches[exec->gpu].Add(1);
-    counters.graph_launches.Add(1);
-    counters.graph_nodes.Add(nodes);
-    counters.blocks.Add(exec->blocks.load(std::memory_order_relaxed));
+    counters.launches.Add(1);
+    counters.graph_nodes.Add(exec->work_items.load(std::memory_order_relaxed));
   }
   return result;
 }

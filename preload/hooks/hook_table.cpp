@@ -31,7 +31,7 @@ const Hook* FindHook(Matches matches) {
                                   HOOK(cuGetProcAddress, , 11030, GetProcAddress),
                                   HOOK(cuGetProcAddress, _v2, 12000, GetProcAddress)};
   for (const auto hooks : {std::span<const Hook>(kOwn), ContextHooks(), CopyHooks(), GraphHooks(),
-                           LaunchHooks(), MemoryHooks()}) {
+                           LaunchHooks(), MemoryHooks(), MemsetHooks()}) {
     if (const Hook* hook = find_in(hooks)) return hook;
   }
   return nullptr;

@@ -34,6 +34,7 @@ std::span<const Hook> CopyHooks();
 std::span<const Hook> GraphHooks();
 std::span<const Hook> LaunchHooks();
 std::span<const Hook> MemoryHooks();
+std::span<const Hook> MemsetHooks();
 
 // What the job should call in place of the driver's exported `symbol`.
 void* HookSymbol(std::string_view symbol, void* real);

@@ -1,38 +1,51 @@
 // Kernel launches. Once a kernel has been seen at about that size on that stream, its launch takes
-// no lock, allocates nothing and makes no system call, unless the tracer asks to measure it.
+// no lock, allocates nothing and makes no system call, unless the sampler times it.
 #include "preload/hooks/call.h"
 #include "preload/hooks/describe_work.h"
 #include "preload/hooks/hook_table.h"
-#include "preload/hooks/streams.h"
+#include "preload/hooks/submit.h"
 
 namespace cupti_exporter {
 namespace {
 
-void Count(const Call& call, ShapeId shape, std::uint16_t context_counter, std::uint64_t blocks) {
+void Count(const Call& call, ShapeId shape, std::uint16_t context_counter) {
   Counters& counters = call.counters();
   counters.shapes[shape].Add(1);
   counters.context_launches[context_counter].Add(1);
   counters.launches.Add(1);
-  counters.blocks.Add(blocks);
 }
 
 void DescribeAndCount(const Call& call, const KernelLaunch& launch, CUstream stream) {
   if (IsCapturing(stream)) return;
   const Work work = DescribeKernel(launch, ContextOf(stream), false);
-  Count(call, work.shape, work.context_counter, work.blocks);
+  Count(call, work.shape, work.context_counter);
 }
 
-// A launch that is timed, traced, captured or new. `cached` is as in Process::kernel_shapes.
+// Loads a CUkernel into the current context, as its launch would: loading may wait for the GPU, and
+// so must not happen behind a gate. False for a handle that is no kernel.
+bool LoadKernel(CUfunction function) {
+  const char* name = nullptr;
+  CUfunction loaded = nullptr;
+  const Driver& driver = process->driver;
+  return function != nullptr &&
+         (driver.funcGetName(&name, function) != CUDA_ERROR_INVALID_HANDLE ||
+          driver.kernelGetFunction(&loaded, reinterpret_cast<CUkernel>(function)) == CUDA_SUCCESS);
+}
+
+// A launch that is timed on the host or the GPU, captured, or new.
 template <typename... Arguments>
-[[gnu::noinline, gnu::cold]] CUresult UnusualLaunch(KernelLaunch launch, CUstream stream,
-                                                    std::uint64_t cached, std::uint64_t weight,
-                                                    Arguments... arguments) {
+[[gnu::noinline]] CUresult UnusualLaunch(KernelLaunch launch, CUstream stream, bool known,
+                                         std::uint64_t weight, Arguments... arguments) {
   const Call call;
-  const SpotTrace spot(process->tracing,
-                       cached != 0 ? &process->shapes.wanted(cached - 1) : nullptr,
-                       process->captures == 0);
-  return OnSuccess(weight == 0 ? call.Untimed(arguments...) : call.Weighted(weight, arguments...),
-                   [&] { DescribeAndCount(call, launch, stream); });
+  const auto shape_in = [&](Context context) -> std::optional<ShapeId> {
+    if (!known && !LoadKernel(launch.function)) return std::nullopt;
+    return DescribeKernel(launch, context, false).shape;
+  };
+  const CUresult result =
+      Submit(stream, known ? Sample::Kind::kQueued : Sample::Kind::kFirst, shape_in, [&] {
+        return weight == 0 ? call.Untimed(arguments...) : call.Weighted(weight, arguments...);
+      });
+  return OnSuccess(result, [&] { DescribeAndCount(call, launch, stream); });
 }
 
 template <typename... Arguments>
@@ -48,11 +61,11 @@ template <typename... Arguments>
   const std::uint64_t weight = cached == 0 ? 1 : call.SampleWeight();
   if (weight != 0 || process->captures.load(std::memory_order_relaxed) != 0 ||
       (process->settings.mode == Mode::kSampled &&
-       process->shapes.wanted(shape).load(std::memory_order_relaxed) != 0)) [[unlikely]] {
-    return UnusualLaunch(launch, stream, cached, weight, arguments...);
+       (process->sampler.window_open() || process->shapes.interest(shape).any()))) [[unlikely]] {
+    return UnusualLaunch(launch, stream, cached != 0, weight, arguments...);
   }
   const CUresult result = call.Untimed(arguments...);
-  if (result == CUDA_SUCCESS) Count(call, shape, context.counter, launch.blocks);
+  if (result == CUDA_SUCCESS) Count(call, shape, context.counter);
   return result;
 }
 

@@ -40,7 +40,6 @@ constexpr std::array kRules = {
     Rule{"cuEventRecord", Treatment::kChecked},
     Rule{"cuLaunch", Treatment::kChecked},
     Rule{"cuMemGetInfo", Treatment::kChecked},
-    Rule{"cuMemset", Treatment::kChecked},
     Rule{"cuStreamQuery", Treatment::kChecked},
     Rule{"cuStreamWaitEvent", Treatment::kChecked},
 };

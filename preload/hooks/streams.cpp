@@ -13,8 +13,10 @@ Context ContextOf(CUstream stream) {
   if (const Context cached = CachedContextOf(stream)) return cached;
   const Driver& driver = process->driver;
   CUcontext handle = nullptr;
-  if (IsDefaultStream(stream) || driver.streamGetCtx(stream, &handle) != CUDA_SUCCESS) {
+  if (IsDefaultStream(stream)) {
     driver.ctxGetCurrent(&handle);
+  } else {
+    driver.streamGetCtx(stream, &handle);
   }
   if (handle == nullptr) return {};
 

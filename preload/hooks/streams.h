@@ -23,7 +23,7 @@ inline Context CachedContextOf(CUstream stream) {
   return process->contexts.Cached(handle);
 }
 
-// These two need a valid stream.
+// These two show the driver the stream, as the job's own call does.
 Context ContextOf(CUstream stream);
 
 inline bool IsCapturing(CUstream stream) {

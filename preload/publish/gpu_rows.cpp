@@ -52,7 +52,7 @@ void GpuRows::Fill(const TracingReport& tracing, wire::SnapshotT& snapshot) {
     });
     gpu.memory.push_back(ToMemory(wire::MemoryKind::device, memory.device[index]));
     gpu.memory.push_back(ToMemory(wire::MemoryKind::managed, memory.managed[index]));
-    if (tracing.attached) gpu.time = ToGpuTime(tracing.times, index);
+    if (tracing.measuring) gpu.time = ToGpuTime(tracing.times, index);
     FillContexts(index, contexts, gpu);
     FillCopies(index, tracing, gpu);
   }
@@ -126,7 +126,7 @@ void GpuRows::FillKernels(const Gpus& gpus, const TracingReport& tracing) {
     starts_.try_emplace(key);
     rows[key].launches += launches[id];
     rows[key].time.Add(time);
-    weights[key.second] += tracing.attached ? time.total_ns : launches[id];
+    weights[key.second] += tracing.measuring ? time.total_ns : launches[id];
   }
 
   cap_.Round(weights);

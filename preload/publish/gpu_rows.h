@@ -8,7 +8,7 @@
 #include "preload/publish/gpu_identity.h"
 #include "preload/publish/label_cap.h"
 #include "preload/publish/series_row.h"
-#include "preload/tracing/tracer.h"
+#include "preload/timing/time_source.h"
 
 namespace cupti_exporter {
 

@@ -118,13 +118,12 @@ void Publisher::Publish(bool last) {
 }
 
 void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot) {
-  const Load load = ReadLoad(process_, true);
+  const Load load = process_.ReadLoad(true);
   Spending spent{
-      static_cast<double>(tracing.attached ? tracing.age_ns : SteadyNow() - steady_start_),
+      static_cast<double>(tracing.measuring ? tracing.age_ns : SteadyNow() - steady_start_),
       static_cast<double>(tracing.open_ns), HookCost(load) + tracing.cost_ns};
-  if (tracing.attached) spent.cost_ns += AttachedCost(load);
-  if (process_.settings.mode == Mode::kExact) spent.cost_ns += ExactCallCost(load);
 
+  if (spent.cost_ns < spent_.cost_ns) spent_ = recent_ = {};  // Tracing has stopped.
   const double kept = std::exp((spent_.wall_ns - spent.wall_ns) / kCostMemory);
   for (const auto field : {&Spending::wall_ns, &Spending::open_ns, &Spending::cost_ns}) {
     recent_.*field = recent_.*field * kept + spent.*field - spent_.*field;
@@ -132,7 +131,7 @@ void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapsho
   spent_ = spent;
   recent_.wall_ns = std::max(recent_.wall_ns, 1.0);
   snapshot.estimated_overhead = std::min(recent_.cost_ns / recent_.wall_ns, 1.0);
-  if (!tracing.attached) return;
+  if (!tracing.measuring) return;
 
   snapshot.tracing = std::make_unique<wire::TracingT>();
   snapshot.tracing->coverage = std::min(recent_.open_ns / recent_.wall_ns, 1.0);

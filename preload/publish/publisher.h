@@ -8,7 +8,7 @@
 #include "preload/publish/api_rows.h"
 #include "preload/publish/gpu_rows.h"
 #include "preload/publish/identity.h"
-#include "preload/tracing/tracer.h"
+#include "preload/timing/tracer.h"
 #include "snapshot/writer.h"
 
 namespace cupti_exporter {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "preload/tracing/record.h"
+#include "preload/timing/record.h"
 #include "snapshot/snapshot_generated.h"
 
 namespace cupti_exporter {

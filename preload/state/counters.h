@@ -51,10 +51,8 @@ struct Counters {
   // One cache line. The stubs write `entered`, and `calls` below; see stub_layout.h.
   std::uint64_t entered;
   std::uint32_t random;
-  Counter launches;  // Kernels and copies, graphs aside.
-  Counter blocks;
+  Counter launches;  // As in Load.
   Counter graph_nodes;
-  Counter graph_launches;
 
   alignas(64) std::array<Counter, STUB_COUNT> calls;
   Counter waits;  // Finished ones.

@@ -5,13 +5,24 @@ namespace cupti_exporter {
 void GraphExecs::Weigh(Exec& exec, const GraphNode& node, int sign) {
   if (!node.enabled) return;
   exec.work_items += sign * node.work.size();
-  for (const Work& work : node.work) exec.blocks += sign * work.blocks;
+  for (const Work& work : node.work) {
+    if ((exec.contents[work.shape] += sign) == 0) exec.contents.erase(work.shape);
+  }
+  exec.shape = Exec::kChanged;
+}
+
+// Most updates change only a kernel's arguments, and so nothing here.
+void GraphExecs::Replace(Exec& exec, GraphNode& node, GraphNode changed) {
+  if (changed.enabled == node.enabled && changed.work == node.work) return;
+  Settle(exec);
+  Weigh(exec, node, -1);
+  node = std::move(changed);
+  Weigh(exec, node, 1);
 }
 
 void GraphExecs::Add(const void* exec, std::uint8_t gpu, std::vector<GraphNode> nodes) {
   auto added = std::make_unique<Exec>();
   added->gpu = gpu;
-  added->wanted = 1;
   added->nodes = std::move(nodes);
   for (std::size_t at = 0; at < added->nodes.size(); ++at) {
     added->positions.emplace(added->nodes[at].handle, at);
@@ -44,11 +55,9 @@ void GraphExecs::Update(const void* exec, std::vector<GraphNode> nodes) {
   const auto found = execs_.find(exec);
   if (found == execs_.end()) return;
   Exec& changed = *found->second;
-  Settle(changed);
   for (std::size_t at = 0; at < std::min(nodes.size(), changed.nodes.size()); ++at) {
-    Weigh(changed, changed.nodes[at], -1);
-    changed.nodes[at].work = std::move(nodes[at].work);
-    Weigh(changed, changed.nodes[at], 1);
+    GraphNode& node = changed.nodes[at];
+    Replace(changed, node, {node.handle, std::move(nodes[at].work), node.enabled});
   }
 }
 
@@ -60,10 +69,9 @@ void GraphExecs::ChangeNode(const void* exec, const void* node, Change change) {
   Exec& changed = *found->second;
   const auto position = changed.positions.find(node);
   if (position == changed.positions.end()) return;
-  Settle(changed);
-  Weigh(changed, changed.nodes[position->second], -1);
-  change(changed.nodes[position->second]);
-  Weigh(changed, changed.nodes[position->second], 1);
+  GraphNode replacement = changed.nodes[position->second];
+  change(replacement);
+  Replace(changed, changed.nodes[position->second], std::move(replacement));
 }
 
 void GraphExecs::SetWork(const void* exec, const void* node, std::vector<Work> work) {
@@ -74,14 +82,29 @@ void GraphExecs::SetEnabled(const void* exec, const void* node, bool enabled) {
   ChangeNode(exec, node, [&](GraphNode& changed) { changed.enabled = enabled; });
 }
 
-std::size_t GraphExecs::Settle() {
+ShapeId GraphExecs::ShapeOf(Exec& exec) {
+  if (const ShapeId known = exec.shape; known != Exec::kChanged) return known;
+  constexpr std::size_t kMaxContentEntries = 65536;
   const std::lock_guard lock(mutex_);
-  std::size_t launched = 0;
-  for (const auto& [handle, exec] : execs_) {
-    launched += exec->launches != exec->settled ? 1 : 0;
-    Settle(*exec);
+  auto found = content_ids_.find(exec.contents);
+  if (found == content_ids_.end() && content_entries_ < kMaxContentEntries &&
+      contents_.size() < kMaxKernelRows) {
+    found = content_ids_.emplace(exec.contents, contents_.size()).first;
+    contents_.push_back(&found->first);
+    content_entries_ += exec.contents.size();
   }
-  return launched;
+  return exec.shape = shapes_.Id({Shape::Kind::kGraph, exec.gpu, SizeClass(exec.work_items), false,
+                                  found != content_ids_.end() ? found->second : 0});
+}
+
+const GraphContents* GraphExecs::ContentsOf(const Shape& graph) {
+  const std::lock_guard lock(mutex_);
+  return contents_[graph.subject];
+}
+
+void GraphExecs::Settle() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [handle, exec] : execs_) Settle(*exec);
 }
 
 void GraphExecs::Settle(Exec& exec) {
@@ -90,10 +113,7 @@ void GraphExecs::Settle(Exec& exec) {
   exec.settled += times;
   for (const GraphNode& node : exec.nodes) {
     if (!node.enabled) continue;
-    for (const Work& work : node.work) {
-      work.CountInto(totals_, shapes_, times);
-      if (const std::uint8_t wanted = shapes_.wanted(work.shape)) exec.wanted = wanted;
-    }
+    for (const Work& work : node.work) work.CountInto(totals_, shapes_, times);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -18,6 +19,9 @@ struct GraphNode {
   bool enabled = true;
 };
 
+// How often one launch of a graph runs each shape.
+using GraphContents = std::map<ShapeId, std::uint32_t>;
+
 // What each executable graph holds. A launch only raises that graph's count; Settle multiplies the
 // counts out later, and before any change. Any thread may call it.
 class GraphExecs {
@@ -25,12 +29,13 @@ class GraphExecs {
   struct Exec {
     std::atomic<std::uint64_t> launches = 0;
     std::atomic<std::uint64_t> work_items = 0;
-    std::atomic<std::uint64_t> blocks = 0;
-    std::atomic<std::uint8_t> wanted = 0;  // As Shapes::wanted.
     std::uint8_t gpu = 0;
 
    private:
     friend GraphExecs;
+    static constexpr ShapeId kChanged = kMaxShapes;
+    std::atomic<ShapeId> shape = kChanged;
+    GraphContents contents;
     std::uint64_t settled = 0;
     std::vector<GraphNode> nodes;
     std::unordered_map<const void*, std::size_t> positions;
@@ -51,13 +56,18 @@ class GraphExecs {
   void SetWork(const void* exec, const void* node, std::vector<Work> work);
   void SetEnabled(const void* exec, const void* node, bool enabled);
 
-  // Returns how many different graphs were launched since the last call. A graph among them with a
-  // shape that the tracer wants measured becomes wanted itself.
-  std::size_t Settle();
+  void Settle();
+
+  // Graphs with the same contents share a shape. It takes a lock only after a change of contents.
+  ShapeId ShapeOf(Exec& exec);
+
+  // Never null, and valid for good. Empty for graphs past the limit on what is kept.
+  const GraphContents* ContentsOf(const Shape& graph);
 
  private:
   void Settle(Exec& exec);
   static void Weigh(Exec& exec, const GraphNode& node, int sign);
+  void Replace(Exec& exec, GraphNode& node, GraphNode changed);
   template <typename Change>
   void ChangeNode(const void* exec, const void* node, Change change);
 
@@ -66,6 +76,9 @@ class GraphExecs {
   std::mutex mutex_;
   std::unordered_map<const void*, std::unique_ptr<Exec>> execs_;
   HandleIndex<14> cache_;
+  std::map<GraphContents, std::uint32_t> content_ids_{{{}, 0}};
+  std::vector<const GraphContents*> contents_{&content_ids_.begin()->first};
+  std::size_t content_entries_ = 0;
 };
 
 }  // namespace cupti_exporter

@@ -5,9 +5,9 @@ namespace {
 
 constexpr std::size_t kMaxMangledBytes = 2048;
 
-// Room for what is left when name and size are gone: per GPU, in a graph or not, the unnamed kernel
-// and each copy direction.
-constexpr std::size_t kMaxNamedShapes = kMaxShapes - kMaxGpus * 2 * (1 + kDirections);
+// Room for what is left when name and size are gone: per GPU, in a graph or not, the unnamed
+// kernel, memset and graph, and each copy direction.
+constexpr std::size_t kMaxNamedShapes = kMaxShapes - kMaxGpus * 2 * (3 + kDirections);
 constexpr std::size_t kMaxSizedShapes = kMaxNamedShapes - kMaxKernelRows;
 
 }  // namespace
@@ -32,12 +32,13 @@ ShapeId Shapes::Id(Shape shape) {
   const auto key = [&] { return std::bit_cast<std::uint64_t>(shape); };
   const std::size_t next = size_;
   if (next >= kMaxSizedShapes && !ids_.contains(key())) shape.size_class = 0;
-  if (next >= kMaxNamedShapes && !ids_.contains(key()) && shape.kind == Shape::Kind::kKernel) {
+  if (next >= kMaxNamedShapes && !ids_.contains(key()) && shape.kind != Shape::Kind::kCopy) {
     shape.subject = kUnnamed;
   }
   const auto [entry, added] = ids_.try_emplace(key(), next);
   if (added) {
     shapes_[next] = shape;
+    interests_[next].spots = Interest::kSpotsAtFirst;
     size_.store(next + 1, std::memory_order_release);
   }
   return entry->second;

@@ -35,17 +35,34 @@ inline std::uint8_t SizeClass(std::uint64_t size) {
 // GPU work that is expected to take about the same time each time. Hooks count by shape, and
 // tracing measures by shape.
 struct Shape {
-  enum class Kind : std::uint8_t { kKernel, kCopy };
+  enum class Kind : std::uint8_t { kKernel, kCopy, kMemset, kGraph };
 
   Kind kind;
   std::uint8_t gpu;
   std::uint8_t size_class;
   bool in_graph;
-  std::uint32_t subject;  // A kernel's name id, or a copy's Direction.
+  std::uint32_t
+      subject;  // A kernel's name id, a copy's Direction, or the id of a graph's contents.
+
+  bool runs_on_gpu() const {
+    return kind != Kind::kCopy || Direction(subject) != Direction::kHostToHost;
+  }
 };
 
 using ShapeId = std::uint32_t;
 inline constexpr std::size_t kMaxShapes = 32768;
+
+// What the sampler wants of a shape's launches. A lost update costs a sample, no more.
+struct Interest {
+  static constexpr std::uint8_t kSpotsAtFirst = 16;
+
+  std::atomic<std::uint8_t> spots;  // How many more to time even between windows.
+  std::atomic<bool> is_long;
+
+  bool any() const {
+    return spots.load(std::memory_order_relaxed) != 0 || is_long.load(std::memory_order_relaxed);
+  }
+};
 
 // Numbers shapes and kernel names densely, for good. Any thread may call it.
 class Shapes {
@@ -63,8 +80,7 @@ class Shapes {
   std::size_t size() const { return size_.load(std::memory_order_acquire); }  // From Id.
   const Shape& operator[](ShapeId id) const { return shapes_[id]; }
 
-  // How many more launches of a shape the tracer wants measured even between windows.
-  std::atomic<std::uint8_t>& wanted(ShapeId id) { return wanted_[id]; }
+  Interest& interest(ShapeId id) { return interests_[id]; }
 
  private:
   mutable std::mutex mutex_;
@@ -72,7 +88,7 @@ class Shapes {
   std::unordered_map<std::string_view, std::uint32_t> name_ids_;
   std::unordered_map<std::uint64_t, ShapeId> ids_;
   std::array<Shape, kMaxShapes> shapes_{};
-  std::array<std::atomic<std::uint8_t>, kMaxShapes> wanted_{};
+  std::array<Interest, kMaxShapes> interests_{};
   std::atomic<std::size_t> size_ = 0;
 };
 

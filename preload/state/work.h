@@ -12,9 +12,10 @@ namespace cupti_exporter {
 struct Work {
   ShapeId shape;
   std::uint16_t context_counter;
-  std::uint64_t blocks;      // Of a kernel.
   std::uint64_t operations;  // Of copies; 0 marks a kernel.
   std::uint64_t bytes;
+
+  bool operator==(const Work&) const = default;
 
   void CountInto(Counters& counters, const Shapes& shapes, std::uint64_t times) const {
     counters.shapes[shape].Add(times);

@@ -36,7 +36,6 @@ Cupti::Cupti(void* library) {
   Bind(library, registerCallbacks, "cuptiActivityRegisterCallbacks");
   Bind(library, setAttribute, "cuptiActivitySetAttribute");
   Bind(library, enable, "cuptiActivityEnable");
-  Bind(library, disable, "cuptiActivityDisable");
   Bind(library, flushAll, "cuptiActivityFlushAll");
   Bind(library, getNextRecord, "cuptiActivityGetNextRecord");
   Bind(library, getNumDroppedRecords, "cuptiActivityGetNumDroppedRecords");

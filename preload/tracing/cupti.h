@@ -5,17 +5,11 @@
 #include <cupti_version.h>
 
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 
-namespace cupti_exporter {
+#include "preload/timing/time_source.h"
 
-// Why this process cannot be traced. what() tells the user, and `reason` is for the state metric.
-struct TracingUnavailable : std::runtime_error {
-  TracingUnavailable(const char* label, const std::string& message)
-      : std::runtime_error(message), reason(label) {}
-  const char* reason;
-};
+namespace cupti_exporter {
 
 // The part of CUPTI that we use: the Activity API alone. Subscribing to callbacks would cost a
 // launch-bound job a fifth of its speed, and take the one slot that the user's profiler needs.
@@ -28,13 +22,9 @@ struct Cupti {
   // As the toolkit calls it: 12.9, 13.0.1.
   std::string VersionName() const;
 
-  // Before 13.0.1, switching kernel tracing off can deadlock the job.
-  bool CanSwitchOff() const { return version >= 130001; }
-
   decltype(&cuptiActivityRegisterCallbacks) registerCallbacks;
   decltype(&cuptiActivitySetAttribute) setAttribute;
   decltype(&cuptiActivityEnable) enable;
-  decltype(&cuptiActivityDisable) disable;
   decltype(&cuptiActivityFlushAll) flushAll;
   decltype(&cuptiActivityGetNextRecord) getNextRecord;
   decltype(&cuptiActivityGetNumDroppedRecords) getNumDroppedRecords;

@@ -1,7 +1,6 @@
 #include "preload/tracing/record_inbox.h"
 
 #include <cstdlib>
-#include <cstring>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -12,7 +11,6 @@ namespace cupti_exporter {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{256} << 10;
-constexpr std::size_t kHeaderBytes = 64;  // Holds the number of the window that asked for it.
 constexpr std::size_t kMaxSpareBuffers = 16;
 constexpr std::size_t kMaxWaitingRecords = std::size_t{1} << 19;
 
@@ -45,7 +43,6 @@ std::optional<Direction> DirectionOf(std::uint8_t copy_kind) {
 // read here keep their offsets from CUDA 12.0 on.
 struct BufferReading {
   Shapes& shapes;
-  std::uint32_t window;
   Nanos longest_possible;
 
   std::vector<Record> records{};
@@ -61,18 +58,15 @@ struct BufferReading {
   }
 
   template <typename Activity>
-  void Keep(const Activity& activity, Record::Kind kind, std::uint64_t size,
-            std::uint32_t subject) {
+  void Keep(const Activity& activity, Shape::Kind kind, std::uint64_t size, std::uint32_t subject) {
     if (!Possible(activity) || activity.deviceId >= kMaxGpus) {
       ++rejected;
       return;
     }
-    const auto gpu = static_cast<std::uint8_t>(activity.deviceId);
-    const Shape shape{kind == Record::Kind::kKernel ? Shape::Kind::kKernel : Shape::Kind::kCopy,
-                      gpu, SizeClass(size), activity.graphId != 0, subject};
-    records.push_back({static_cast<Nanos>(activity.start), static_cast<Nanos>(activity.end), kind,
-                       gpu, kind == Record::Kind::kMemset ? 0 : shapes.Id(shape), activity.streamId,
-                       activity.correlationId, activity.graphId, window});
+    const Shape shape{kind, static_cast<std::uint8_t>(activity.deviceId), SizeClass(size),
+                      activity.graphId != 0, subject};
+    records.push_back({static_cast<Nanos>(activity.start), static_cast<Nanos>(activity.end),
+                       shapes.Id(shape), activity.correlationId});
   }
 
   void Kernel(const CUpti_ActivityKernel9& kernel) {
@@ -83,7 +77,7 @@ struct BufferReading {
          {kernel.gridX, kernel.gridY, kernel.gridZ, kernel.blockX, kernel.blockY, kernel.blockZ}) {
       threads *= static_cast<std::uint32_t>(extent);
     }
-    Keep(kernel, Record::Kind::kKernel, threads, name->second);
+    Keep(kernel, Shape::Kind::kKernel, threads, name->second);
   }
 
   template <typename Activity>
@@ -93,8 +87,7 @@ struct BufferReading {
       ++rejected;
       return;
     }
-    Keep(copy, direction == Direction::kHostToHost ? Record::Kind::kHostCopy : Record::Kind::kCopy,
-         copy.bytes, static_cast<std::uint32_t>(*direction));
+    Keep(copy, Shape::Kind::kCopy, copy.bytes, static_cast<std::uint32_t>(*direction));
   }
 
   void RuntimeCall(const CUpti_ActivityAPI& call) {
@@ -114,8 +107,8 @@ struct BufferReading {
       case CUPTI_ACTIVITY_KIND_MEMCPY2:
         return Copy(*reinterpret_cast<const CUpti_ActivityMemcpyPtoP4*>(activity));
       case CUPTI_ACTIVITY_KIND_MEMSET:
-        return Keep(*reinterpret_cast<const CUpti_ActivityMemset4*>(activity),
-                    Record::Kind::kMemset, 0, 0);
+        return Keep(*reinterpret_cast<const CUpti_ActivityMemset4*>(activity), Shape::Kind::kMemset,
+                    0, 0);
       case CUPTI_ACTIVITY_KIND_RUNTIME:
         return RuntimeCall(*reinterpret_cast<const CUpti_ActivityAPI*>(activity));
       default:
@@ -126,8 +119,7 @@ struct BufferReading {
 
 }  // namespace
 
-RecordInbox::RecordInbox(const Cupti& cupti, Shapes& shapes, const TracingSwitch& tracing)
-    : cupti_(cupti), shapes_(shapes), tracing_(tracing) {
+RecordInbox::RecordInbox(const Cupti& cupti, Shapes& shapes) : cupti_(cupti), shapes_(shapes) {
   spare_.reserve(kMaxSpareBuffers);
   inbox = this;
   const CUptiResult result = cupti.registerCallbacks(
@@ -151,38 +143,29 @@ void RecordInbox::Lend(std::uint8_t** buffer, std::size_t* size) noexcept {
     block = spare_.back();
     spare_.pop_back();
   }
-  if (block == nullptr)
-    block = static_cast<std::uint8_t*>(std::malloc(kHeaderBytes + kBufferBytes));
-  *buffer = nullptr;
-  *size = 0;
-  if (block == nullptr) return;
-  const std::uint32_t window = tracing_.window();
-  std::memcpy(block, &window, sizeof window);
-  *buffer = block + kHeaderBytes;
-  *size = kBufferBytes;
+  if (block == nullptr) block = static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
+  *buffer = block;
+  *size = block != nullptr ? kBufferBytes : 0;
 }
 
 void RecordInbox::Receive(std::uint8_t* buffer, std::size_t valid_bytes) noexcept {
   if (buffer == nullptr) return;
-  std::uint8_t* block = buffer - kHeaderBytes;
-  std::uint32_t window = 0;
-  std::memcpy(&window, block, sizeof window);
   try {
-    Read(buffer, valid_bytes, window);
+    Read(buffer, valid_bytes);
   } catch (const std::bad_alloc&) {
     const std::lock_guard lock(mutex_);
     tally_.dropped += valid_bytes / sizeof(CUpti_ActivityKernel9) + 1;
   }
   const std::lock_guard lock(spare_mutex_);
   if (spare_.size() < kMaxSpareBuffers) {
-    spare_.push_back(block);
+    spare_.push_back(buffer);
   } else {
-    std::free(block);
+    std::free(buffer);
   }
 }
 
-void RecordInbox::Read(std::uint8_t* buffer, std::size_t valid_bytes, std::uint32_t window) {
-  BufferReading reading{shapes_, window, SteadyNow() - opened_ + kSecond};
+void RecordInbox::Read(std::uint8_t* buffer, std::size_t valid_bytes) {
+  BufferReading reading{shapes_, SteadyNow() - opened_ + kSecond};
   CUpti_Activity* activity = nullptr;
   while (valid_bytes > 0 && cupti_.getNextRecord(buffer, valid_bytes, &activity) == CUPTI_SUCCESS) {
     reading.Read(activity);
@@ -207,7 +190,7 @@ std::vector<Record> RecordInbox::Take() {
   return std::exchange(records_, {});
 }
 
-RecordInbox::Tally RecordInbox::tally() const {
+RecordTally RecordInbox::tally() const {
   const std::lock_guard lock(mutex_);
   return tally_;
 }

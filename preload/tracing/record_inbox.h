@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "preload/timing/record.h"
 #include "preload/tracing/cupti.h"
-#include "preload/tracing/record.h"
-#include "preload/tracing/tracing_switch.h"
 
 namespace cupti_exporter {
 
@@ -15,27 +14,20 @@ namespace cupti_exporter {
 // threads and its own. There is one for the process, and it must never be destroyed.
 class RecordInbox {
  public:
-  struct Tally {
-    std::uint64_t records = 0;
-    std::uint64_t dropped = 0;
-    std::uint64_t rejected = 0;
-  };
-
   // Throws TracingUnavailable if CUPTI refuses.
-  RecordInbox(const Cupti& cupti, Shapes& shapes, const TracingSwitch& tracing);
+  RecordInbox(const Cupti& cupti, Shapes& shapes);
 
   std::vector<Record> Take();
-  Tally tally() const;
+  RecordTally tally() const;
   std::map<std::string, Durations> RuntimeCalls() const;
 
  private:
   void Lend(std::uint8_t** buffer, std::size_t* size) noexcept;
   void Receive(std::uint8_t* buffer, std::size_t valid_bytes) noexcept;
-  void Read(std::uint8_t* buffer, std::size_t valid_bytes, std::uint32_t window);
+  void Read(std::uint8_t* buffer, std::size_t valid_bytes);
 
   const Cupti& cupti_;
   Shapes& shapes_;
-  const TracingSwitch& tracing_;
   const Nanos opened_ = SteadyNow();
 
   // A lock of its own, so that a launch that needs a buffer never waits while another is read.
@@ -45,7 +37,7 @@ class RecordInbox {
   mutable std::mutex mutex_;
   std::vector<Record> records_;
   std::map<std::uint32_t, Durations> runtime_calls_;
-  Tally tally_;
+  RecordTally tally_;
 };
 
 }  // namespace cupti_exporter

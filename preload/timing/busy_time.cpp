@@ -1,4 +1,4 @@
-#include "preload/tracing/busy_time.h"
+#include "preload/timing/busy_time.h"
 
 #include <algorithm>
 #include <cmath>

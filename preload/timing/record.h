@@ -7,19 +7,18 @@
 
 namespace cupti_exporter {
 
-// One kernel, copy or memset as the GPU ran it.
-struct Record {
-  enum class Kind : std::uint8_t { kKernel, kCopy, kHostCopy, kMemset };
+// Work at least this long has windows of its own. It is cheap to time for what it tells, and the
+// short work that runs beside it can be known as such only if it is timed too.
+inline constexpr Nanos kLongWork = 200 * kMicrosecond;
 
+// One launch as the GPU ran it.
+struct Record {
   Nanos start;
   Nanos end;
-  Kind kind;
-  std::uint8_t gpu;
-  ShapeId shape;  // A memset has none.
-  std::uint32_t stream;
-  std::uint32_t launch;  // Shared by all nodes of one graph launch.
-  std::uint32_t graph;   // 0 outside graphs.
-  std::uint32_t window;
+  ShapeId shape;
+  std::uint32_t graph_launch;  // For a shape in a graph: the same for all nodes of one launch.
+
+  bool alone = false;  // Timed as a spot, with no record of what ran beside it.
 
   Nanos duration() const { return end - start; }
 };

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "preload/tracing/busy_time.h"
-#include "preload/tracing/gpu_times.h"
+#include "preload/timing/busy_time.h"
+#include "preload/timing/gpu_times.h"
 
 namespace cupti_exporter {
 
@@ -21,7 +21,8 @@ class Estimator {
  public:
   struct Period {
     Nanos elapsed;
-    bool all_traced;    // Records will come for these launches.
+    bool all_timed;     // Records will come for these launches.
+    bool awaiting;      // Some records are still to come.
     bool synchronised;  // The job waited for the GPU, so the launches of earlier periods have run.
     bool last;
   };
@@ -33,8 +34,16 @@ class Estimator {
   // `launched` is the number of launches so far, by ShapeId.
   void Price(std::span<const std::uint64_t> launched, const Period& period);
 
-  // How many of the shape's next launches are worth tracing between windows.
+  // How many of the shape's next launches are worth timing between windows.
   std::uint8_t Wanted(ShapeId id) const { return accounts_[id].wanted; }
+
+  // 0 if the shape has never been measured.
+  double PriceOf(ShapeId id) const { return id < accounts_.size() ? accounts_[id].price.Or(0) : 0; }
+
+  // The launches that the shape's total covers.
+  std::uint64_t PaidOf(ShapeId id) const {
+    return accounts_[id].measured.count + accounts_[id].estimated;
+  }
 
   const GpuTimes& Totals();
 
@@ -52,7 +61,6 @@ class Estimator {
   struct Charge {
     double ns = 0;
     double busy_ns = 0;
-    double graph_ns = 0;
   };
 
   struct Account {
@@ -64,7 +72,6 @@ class Estimator {
     Charge last_charge;
     Mean price, fresh_price;
     std::array<float, kDurationBuckets> spread{};  // Recent records, by bucket.
-    std::uint32_t periods_unpriced = 0;
     std::uint8_t wanted = 0;
 
     std::int64_t UnpaidOf(std::int64_t launches) const {
@@ -77,11 +84,15 @@ class Estimator {
     double busy_ns = 0;
     double graph_ns = 0;
     Buckets durations{};
-    Mean overlap, fresh_overlap;        // Busy time for each second of kernels and copies.
-    Mean graph_span, fresh_graph_span;  // A graph's time for each second of its nodes.
-    double room_ns = 0;                 // Wall time that unpaid launches can have run in.
+    // The busy time that each second of work adds: long work, and short work on top of that.
+    struct Overlap {
+      Mean known, fresh;
+      double alone_ns = 0;
+    } long_work, short_work;
+    double room_ns = 0;  // Wall time that unpaid launches can have run in.
   };
 
+  void MeasureBusyTime(std::span<const Record> records, bool long_work);
   void MeasureGraphs(std::span<const Record> records);
   void PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period);
   void Book(ShapeId id, std::int64_t launches, const Charge& charge);

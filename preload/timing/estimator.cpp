@@ -1,8 +1,8 @@
-#include "preload/tracing/estimator.h"
+#include "preload/timing/estimator.h"
 
-#include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace cupti_exporter {
 namespace {
@@ -13,7 +13,7 @@ constexpr double kKept = 0.7;
 // An estimate that is a little high must not build up work that the GPU never catches up with.
 constexpr double kLongestBacklog = 10 * kSecond;
 
-// A shape this long and this rare is traced at every launch.
+// A shape this long and this rare is timed at every launch.
 constexpr double kLongDuration = kMillisecond;
 constexpr std::uint8_t kRareLaunches = 4;
 
@@ -31,51 +31,63 @@ void Estimator::Mean::Blend(Mean& fresh) {
 
 void Estimator::Measure(std::span<const Record> records) {
   accounts_.resize(shapes_.size());
-  std::map<std::uint8_t, std::vector<BusyTime::Span>> spans;
   for (const Record& record : records) {
-    Gpu& gpu = gpus_[record.gpu];
-    if (record.kind != Record::Kind::kHostCopy) {
-      spans[record.gpu].push_back({record.start, record.end});
-    }
-    if (record.kind == Record::Kind::kMemset) continue;
-
+    const Shape& shape = shapes_[record.shape];
+    Gpu& gpu = gpus_[shape.gpu];
     const auto duration = static_cast<double>(record.duration());
     Account& account = accounts_[record.shape];
+    // A first run meets cold caches, so it sets the price only until there is a second.
+    if (account.measured.count == 1) {
+      account.price = account.fresh_price = {};
+      account.spread = {};
+    }
     account.measured.Add(record.duration());
     account.fresh_price.sum += duration;
     account.fresh_price.weight += 1;
-    if (record.kind != Record::Kind::kHostCopy) gpu.fresh_overlap.weight += duration;
-    if (record.kind == Record::Kind::kKernel) {
+    if (shape.kind == Shape::Kind::kKernel) {
       const std::size_t bucket = DurationBucket(record.duration());
       account.spread[bucket] += 1;
       gpu.durations[bucket] += 1;
     }
   }
+  MeasureBusyTime(records, true);
+  MeasureBusyTime(records, false);
+  MeasureGraphs(records);
+}
+
+void Estimator::MeasureBusyTime(std::span<const Record> records, bool long_work) {
+  // By GPU, and then by whether they were timed alone.
+  std::map<std::uint8_t, std::array<std::vector<BusyTime::Span>, 2>> spans;
+  for (const Record& record : records) {
+    const Shape& shape = shapes_[record.shape];
+    if (!shape.runs_on_gpu() || (record.duration() >= kLongWork) != long_work) continue;
+    Gpu::Overlap& overlap = long_work ? gpus_[shape.gpu].long_work : gpus_[shape.gpu].short_work;
+    (record.alone ? overlap.alone_ns : overlap.fresh.weight) +=
+        static_cast<double>(record.duration());
+    spans[shape.gpu][record.alone ? 1 : 0].push_back({record.start, record.end});
+  }
   for (auto& [index, of_gpu] : spans) {
     Gpu& gpu = gpus_[index];
-    const auto busy = static_cast<double>(gpu.timeline.Add(std::move(of_gpu)));
-    gpu.busy_ns += busy;
-    gpu.fresh_overlap.sum += busy;
+    const auto gained = static_cast<double>(gpu.timeline.Add(std::move(of_gpu[0])));
+    gpu.busy_ns += gained;
+    (long_work ? gpu.long_work : gpu.short_work).fresh.sum += gained;
+    // A spot tells nothing of overlap itself, but may hide other work.
+    if (long_work) gpu.timeline.Add(std::move(of_gpu[1]));
   }
-  MeasureGraphs(records);
 }
 
 void Estimator::MeasureGraphs(std::span<const Record> records) {
   std::map<std::pair<std::uint8_t, std::uint32_t>, BusyTime::Span> launches;
   for (const Record& record : records) {
-    if (record.graph == 0) continue;
+    const Shape& shape = shapes_[record.shape];
+    if (!shape.in_graph) continue;
+    const BusyTime::Span node{record.start, record.end};
     BusyTime::Span& span =
-        launches.try_emplace({record.gpu, record.launch}, BusyTime::Span{record.start, record.end})
-            .first->second;
-    span = {std::min(span.start, record.start), std::max(span.end, record.end)};
-    if (record.kind != Record::Kind::kMemset) {
-      gpus_[record.gpu].fresh_graph_span.weight += static_cast<double>(record.duration());
-    }
+        launches.try_emplace({shape.gpu, record.graph_launch}, node).first->second;
+    span = {std::min(span.start, node.start), std::max(span.end, node.end)};
   }
   for (const auto& [launch, span] : launches) {
-    Gpu& gpu = gpus_[launch.first];
-    gpu.graph_ns += static_cast<double>(span.end - span.start);
-    gpu.fresh_graph_span.sum += static_cast<double>(span.end - span.start);
+    gpus_[launch.first].graph_ns += static_cast<double>(span.end - span.start);
   }
 }
 
@@ -83,6 +95,8 @@ void Estimator::Price(std::span<const std::uint64_t> launched, const Period& per
   accounts_.resize(shapes_.size());
   totals_.unpriced = 0;
   for (ShapeId id = 0; id < launched.size(); ++id) {
+    if (shapes_[id].in_graph) continue;  // Its graph is paid for as a whole.
+    gpus_.try_emplace(shapes_[id].gpu);
     Account& account = accounts_[id];
     account.launched_before = account.launched;
     account.launched = static_cast<std::int64_t>(launched[id]);
@@ -104,11 +118,14 @@ void Estimator::Price(std::span<const std::uint64_t> launched, const Period& per
 // The CPU may be seconds ahead of the GPU. So launches are paid no faster than the GPU can have run
 // them, until a synchronisation shows that it has.
 void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
-  gpu.room_ns =
-      std::max(gpu.room_ns + static_cast<double>(period.elapsed) - gpu.fresh_overlap.sum, 0.0);
-  gpu.overlap.Blend(gpu.fresh_overlap);
-  gpu.fresh_overlap = {};
-  gpu.graph_span.Blend(gpu.fresh_graph_span);
+  gpu.room_ns += static_cast<double>(period.elapsed);
+  for (Gpu::Overlap* overlap : {&gpu.long_work, &gpu.short_work}) {
+    gpu.room_ns -= overlap->fresh.sum;
+    overlap->known.Blend(overlap->fresh);
+    const double of_spots = std::exchange(overlap->alone_ns, 0) * overlap->known.Or(1);
+    gpu.busy_ns += of_spots;
+    gpu.room_ns = std::max(gpu.room_ns - of_spots, 0.0);
+  }
 
   struct Debt {
     ShapeId id;
@@ -117,24 +134,25 @@ void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
   };
   std::vector<Debt> debts;
   double owed_ns = 0;
+  bool price_to_come = false;
   for (ShapeId id = 0; id < accounts_.size(); ++id) {
     const Shape& shape = shapes_[id];
     const Account& account = accounts_[id];
     const std::int64_t unpaid = account.UnpaidOf(account.launched);
-    if (shape.gpu != index || unpaid <= 0 || account.price.weight == 0) continue;
+    if (shape.gpu != index || unpaid <= 0) continue;
+    if (account.price.weight == 0) {
+      price_to_come |= period.awaiting;
+      continue;
+    }
     const double price = account.price.Or(0);
-    const bool on_host =
-        shape.kind == Shape::Kind::kCopy && Direction(shape.subject) == Direction::kHostToHost;
-    debts.push_back({id,
-                     unpaid,
-                     {price, on_host ? 0 : price * gpu.overlap.Or(1),
-                      shape.in_graph ? price * gpu.graph_span.Or(1) : 0}});
+    const double adds = (price >= kLongWork ? gpu.long_work : gpu.short_work).known.Or(1);
+    debts.push_back({id, unpaid, {price, shape.runs_on_gpu() ? price * adds : 0}});
     owed_ns += static_cast<double>(unpaid) * debts.back().charge.busy_ns;
   }
 
   const double payable_ns = std::max(gpu.room_ns, owed_ns - kLongestBacklog);
   const double share = period.last             ? 1
-                       : period.all_traced     ? 0
+                       : period.all_timed      ? 0
                        : payable_ns >= owed_ns ? 1
                                                : payable_ns / owed_ns;
   double paid_ns = 0;
@@ -155,7 +173,8 @@ void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
     debt.charge.busy_ns *= fitting;
     if (debt.launches > 0) Book(debt.id, debt.launches, debt.charge);
   }
-  gpu.room_ns = backlog ? std::min(gpu.room_ns - paid_ns * fitting, owed_ns) : 0;
+  gpu.room_ns -= paid_ns * fitting;
+  if (!price_to_come) gpu.room_ns = backlog ? std::min(gpu.room_ns, owed_ns) : 0;
 }
 
 void Estimator::Book(ShapeId id, std::int64_t launches, const Charge& charge) {
@@ -166,7 +185,6 @@ void Estimator::Book(ShapeId id, std::int64_t launches, const Charge& charge) {
   account.estimated_ns += count * charge.ns;
   account.last_charge = charge;
   gpu.busy_ns += count * charge.busy_ns;
-  gpu.graph_ns += count * charge.graph_ns;
   const double samples = std::accumulate(account.spread.begin(), account.spread.end(), 0.0);
   if (samples == 0) return;
   for (std::size_t bucket = 0; bucket < kDurationBuckets; ++bucket) {
@@ -180,8 +198,7 @@ void Estimator::ChooseSpots(Account& account) {
     const bool rare_and_long = account.price.Or(0) >= kLongDuration && recent <= kRareLaunches;
     account.wanted = rare_and_long ? kRareLaunches : 0;
   } else if (recent > 0) {
-    // Less and less often, since CUPTI reports some copies under another shape than the hooks do.
-    account.wanted = std::has_single_bit(++account.periods_unpriced) ? 2 : 0;
+    account.wanted = kRareLaunches;
   }
 }
 

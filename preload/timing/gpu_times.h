@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "preload/tracing/record.h"
+#include "preload/timing/record.h"
 
 namespace cupti_exporter {
 

@@ -1,0 +1,44 @@
+// Passes GPU work on to the driver, between two events if the sampler chooses it.
+#pragma once
+
+#include <optional>
+
+#include "preload/hooks/call.h"
+#include "preload/hooks/streams.h"
+
+namespace cupti_exporter {
+
+// Events in a capturing stream would become part of the job's graph.
+inline bool MaySample() {
+  return process->settings.mode == Mode::kSampled &&
+         process->captures.load(std::memory_order_relaxed) == 0;
+}
+
+// `shape_in` takes the stream's Context and returns the work's ShapeId, or nothing if the call is
+// bound to fail. `pass_on` makes the job's call.
+template <typename ShapeIn, typename PassOn>
+CUresult Submit(CUstream stream, Sample::Kind kind, ShapeIn shape_in, PassOn pass_on) {
+  if (!MaySample()) return pass_on();
+  std::optional<Sample> sample;
+  Guarded([&] {
+    const Context context = ContextOf(stream);
+    const std::optional<ShapeId> shape = context ? shape_in(context) : std::optional<ShapeId>();
+    if (!shape) return;
+    const Sampler::Choice choice = process->sampler.Choose(process->shapes.interest(*shape));
+    if (choice == Sampler::Choice::kNone) return;
+    sample.emplace(process->sampler, context, stream, *shape, kind, choice);
+  });
+  const CUresult result = pass_on();
+  if (sample) Guarded([&] { sample->Finish(result); });
+  return result;
+}
+
+// The stream that a call names in its last argument, or else the default one.
+template <typename... Arguments>
+CUstream TrailingStream(const Call& call, Arguments... arguments) {
+  auto last = std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...));
+  if constexpr (std::is_same_v<decltype(last), CUstream>) return call.Stream(last);
+  return call.Stream();
+}
+
+}  // namespace cupti_exporter

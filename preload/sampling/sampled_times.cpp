@@ -1,0 +1,116 @@
+#include "preload/sampling/sampled_times.h"
+
+#include <utility>
+
+namespace cupti_exporter {
+namespace {
+
+// How soon the governor learns that the job has sped up.
+constexpr Nanos kTick = 50 * kMillisecond;
+
+}  // namespace
+
+SampledTimes::SampledTimes(Process& sampled)
+    : process_(sampled),
+      governor_(sampled.settings.overhead_budget),
+      estimator_(sampled.shapes),
+      graph_shares_(sampled.shapes) {
+  process_.sampler.Start();
+  process_.sampler.AllowSpots(Sampler::kMaxSpotAllowance);
+  process_.sampler.SetWindows(governor_.At(WallNow()));
+}
+
+Nanos SampledTimes::Tick() {
+  Sampler& sampler = process_.sampler;
+  const Nanos now = SteadyNow();
+  const Nanos elapsed = now - std::exchange(ticked_, now);
+  const Load load = process_.ReadLoad(false);
+  Load recent = load - std::exchange(ticked_load_, load);
+  recent.calls = static_cast<std::uint64_t>(Cost(recent.launches, calls_per_launch_));
+  const std::uint64_t samples = sampler.samples();
+  const std::uint64_t sampled = samples - std::exchange(ticked_samples_, samples);
+  const std::uint64_t long_launches = sampler.long_launches();
+  governor_.Observe(recent, long_launches - std::exchange(ticked_long_launches_, long_launches),
+                    sampled, elapsed);
+  if (open_) {
+    // The window may have shut by count before the tick was over.
+    const bool lasted = sampler.window_open() || sampled >= recent.launches;
+    open_ns_ += lasted ? elapsed : static_cast<Nanos>(elapsed * sampled / recent.launches);
+    closed_since_settled_ |= !lasted;
+  }
+  sampler.AllowSpots(static_cast<Nanos>(static_cast<double>(elapsed) * governor_.spot_budget()));
+
+  const Governor::Plan plan = governor_.At(WallNow());
+  sampler.SetWindows(plan);
+  open_ = plan.samples > 0;
+  closed_since_settled_ |= !open_;
+  Measure();
+  return std::clamp<Nanos>(plan.until - WallNow(), 0, kTick);
+}
+
+void SampledTimes::Measure() {
+  if (process_.sampler.launches_block()) {
+    throw TracingUnavailable("launches_block",
+                             "launches wait for the GPU, as under CUDA_LAUNCH_BLOCKING or a "
+                             "debugger, which mode sampled cannot time; mode exact can");
+  }
+  const Sampler::Harvest harvest = process_.sampler.Take();
+  for (const Record& record : harvest.records) {
+    if (record.duration() >= kLongWork) process_.shapes.interest(record.shape).is_long = true;
+  }
+  records_.insert(records_.end(), harvest.records.begin(), harvest.records.end());
+  tally_ = harvest.tally;
+  awaiting_ = harvest.awaiting;
+}
+
+GpuTimes SampledTimes::Price(const Estimator::Period& period) {
+  Shapes& shapes = process_.shapes;
+  const std::vector<std::uint64_t> launched = process_.counters.LaunchesByShape(shapes.size());
+  // All at once, so that short work meets the long work that ran beside it and finished later.
+  estimator_.Measure(std::exchange(records_, {}));
+  estimator_.Price(launched, period);
+  GpuTimes times = estimator_.Totals();
+  for (ShapeId id = 0; id < launched.size(); ++id) {
+    Interest& interest = shapes.interest(id);
+    interest.spots = std::max(interest.spots.load(), estimator_.Wanted(id));
+    interest.is_long = estimator_.PriceOf(id) >= kLongWork;
+    if (shapes[id].kind != Shape::Kind::kGraph) continue;
+    graph_shares_.Divide(id, *process_.graphs.ContentsOf(shapes[id]), estimator_,
+                         times.shapes[id].total_ns, estimator_.PaidOf(id));
+    times.gpus[shapes[id].gpu].graph_ns += times.shapes[id].total_ns;
+  }
+  graph_shares_.AddTo(times);
+  return times;
+}
+
+TracingReport SampledTimes::Settle(bool last) {
+  const bool open = process_.sampler.window_open();
+  if (last) process_.sampler.Stop();
+  // Read first, so that the readings of all that these waits have seen finish come in below.
+  const std::uint64_t waits =
+      process_.counters.Sum([](const Counters& block) -> auto& { return block.waits; });
+  Measure();
+
+  const Load load = process_.ReadLoad(true);
+  const Load recent = load - std::exchange(settled_load_, load);
+  if (recent.launches > 0) {
+    calls_per_launch_ = static_cast<double>(recent.calls) / static_cast<double>(recent.launches);
+  }
+  const Nanos now = SteadyNow();
+  const Estimator::Period period{.elapsed = now - std::exchange(settled_, now),
+                                 .all_timed = !std::exchange(closed_since_settled_, !open) && open,
+                                 .awaiting = awaiting_,
+                                 .synchronised = waits != std::exchange(waits_, waits),
+                                 .last = last};
+  return {.state = "active",
+          .cupti_version = {},
+          .measuring = true,
+          .times = Price(period),
+          .runtime_calls = {},
+          .tally = tally_,
+          .age_ns = now - started_,
+          .open_ns = open_ns_ + (open ? now - ticked_ : 0),
+          .cost_ns = Cost(process_.sampler.samples(), kSampleCost)};
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "preload/process.h"
+#include "preload/sampling/governor.h"
+#include "preload/sampling/graph_shares.h"
+#include "preload/timing/estimator.h"
+#include "preload/timing/time_source.h"
+
+namespace cupti_exporter {
+
+// GPU times from exact launch counts and the sampler's readings, in the governor's windows.
+class SampledTimes final : public TimeSource {
+ public:
+  explicit SampledTimes(Process& sampled);
+
+  Nanos Tick() override;
+  TracingReport Settle(bool last) override;
+  void Abandon() noexcept override { process_.sampler.Stop(); }
+
+ private:
+  void Measure();
+  GpuTimes Price(const Estimator::Period& period);
+
+  Process& process_;
+  Governor governor_;
+  Estimator estimator_;
+  GraphShares graph_shares_;
+
+  const Nanos started_ = SteadyNow();
+  Nanos ticked_ = started_;
+  Nanos settled_ = started_;
+  Nanos open_ns_ = 0;
+  bool open_ = true;
+  bool closed_since_settled_ = false;
+  std::uint64_t ticked_samples_ = 0;
+  std::uint64_t ticked_long_launches_ = 0;
+  std::vector<Record> records_;
+  Load ticked_load_;
+  Load settled_load_;
+  double calls_per_launch_ = 0;
+  std::uint64_t waits_ = 0;
+  RecordTally tally_;
+  bool awaiting_ = false;
+};
+
+}  // namespace cupti_exporter

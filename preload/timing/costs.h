@@ -1,0 +1,34 @@
+// What monitoring costs the job, in nanoseconds of its time. docs/performance.md has the
+// measurements. They are those of a job that waits for its own launches: one whose CPU runs ahead
+// of the GPU pays less.
+#pragma once
+
+#include <cstdint>
+
+#include "preload/clock.h"
+
+namespace cupti_exporter {
+
+// What the job has done, in all or in some span of time.
+struct Load {
+  std::uint64_t calls = 0;
+  std::uint64_t launches = 0;  // Of kernels, copies, memsets and whole graphs.
+  std::uint64_t graph_nodes = 0;
+
+  Load operator-(const Load& earlier) const {
+    return {calls - earlier.calls, launches - earlier.launches, graph_nodes - earlier.graph_nodes};
+  }
+};
+
+// Timing one launch with events. It is the same whatever the launch's blocks or nodes.
+inline constexpr Nanos kSampleCost = 20 * kMicrosecond;
+
+inline double Cost(std::uint64_t count, double each) { return static_cast<double>(count) * each; }
+
+inline double HookCost(const Load& load) { return Cost(load.calls, 2) + Cost(load.launches, 40); }
+
+inline double ExactModeCost(const Load& load) {
+  return Cost(load.calls, 600) + Cost(load.launches, 2000) + Cost(load.graph_nodes, 2000);
+}
+
+}  // namespace cupti_exporter

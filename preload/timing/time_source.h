@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <stdexcept>
+#include <string>
+
+#include "preload/clock.h"
+#include "preload/timing/gpu_times.h"
+
+namespace cupti_exporter {
+
+// Why this process has no GPU times. what() tells the user, and `reason` is for the state metric.
+struct TracingUnavailable : std::runtime_error {
+  TracingUnavailable(const char* label, const std::string& message)
+      : std::runtime_error(message), reason(label) {}
+  const char* reason;
+};
+
+struct RecordTally {
+  std::uint64_t records = 0;
+  std::uint64_t dropped = 0;
+  std::uint64_t rejected = 0;
+};
+
+struct TracingReport {
+  const char* state = "off";
+  const char* reason = nullptr;
+  std::string cupti_version;
+
+  bool measuring = false;  // If not, the rest is empty.
+  GpuTimes times;
+  std::map<std::string, Durations> runtime_calls;
+  RecordTally tally;
+  Nanos age_ns = 0;
+  Nanos open_ns = 0;
+  double cost_ns = 0;
+};
+
+// Where GPU times come from: CUPTI in mode exact, CUDA events in mode sampled. One thread calls it,
+// and any call may throw TracingUnavailable. It must never be destroyed.
+class TimeSource {
+ public:
+  virtual ~TimeSource() = default;
+
+  // Takes in what has been measured, and returns how long the next call may wait.
+  virtual Nanos Tick() = 0;
+
+  // Brings the totals up to date. Nothing is called after the `last` one.
+  virtual TracingReport Settle(bool last) = 0;
+
+  // Stops disturbing the job, after a fault.
+  virtual void Abandon() noexcept = 0;
+};
+
+}  // namespace cupti_exporter
