@@ -13,9 +13,9 @@ interval: 1s
 # --- Read by the shim, to which `run` and `env` pass them as variables ---
 
 # off      hooks nothing
-# light    counts calls, launches, copies and memory, and never loads CUPTI
-# sampled  adds GPU times, estimated from short tracing windows
-# exact    traces everything, the runtime API included; slows a job that launches many kernels
+# light    counts calls, launches, copies and memory
+# sampled  adds GPU times, estimated from CUDA events around a sample of the launches
+# exact    traces everything with CUPTI, the runtime API included; slows a job of many kernels
 mode: sampled
 
 # Share of the job's time that sampled mode may cost, hooks included. The % sign is required.
@@ -32,8 +32,8 @@ max_kernels: 100
 max_functions: 300
 max_contexts: 32
 
-# Path of the CUPTI library. Empty means the copy that the job has loaded, else the one in its
-# Python environment, else the toolkit's.
+# Path of the CUPTI library, for mode exact. Empty means the copy that the job has loaded, else the
+# one in its Python environment, else the toolkit's.
 cupti_library: ""
 
 # --- Read by the exporter ---

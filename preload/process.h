@@ -46,8 +46,7 @@ struct alignas(64) Process {
   HandleIndex<15> kernel_shapes;
   HandleIndex<12> copy_shapes;
 
-  // Orders our view of each primary context with the driver's.
-  std::mutex primary_mutex;
+  std::array<std::mutex, kMaxGpus> primary_mutexes;
 };
 
 // Set before any stub can be called.

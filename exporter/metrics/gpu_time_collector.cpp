@@ -4,16 +4,18 @@
 namespace cupti_exporter {
 
 Collector GpuTimeCollector() {
-  Collector collector{"GPU time",
-                      "From CUPTI tracing, so absent in `light` mode and wherever tracing is "
-                      "unavailable; `cupti_exporter_source_state` says why.",
-                      {}};
+  Collector collector{
+      "GPU time",
+      "From CUDA events in `sampled` mode and from CUPTI in `exact` mode; [GPU time](gpu-time.md) "
+      "has the method and its limits. Absent in `light` mode and wherever tracing is unavailable; "
+      "`cupti_exporter_source_state` says why.",
+      {}};
   collector.metrics = {
       {"cuda_kernel_seconds_total",
        kCounter,
        {"kernel"},
        "Time that kernels ran on the GPU. Measured in exact mode; in sampled mode estimated as "
-       "exact counts times sampled durations.",
+       "exact counts times sampled durations, with the time of a graph divided among its kernels.",
        [](const Process&, const wire::GpuT& gpu, Series& series) {
          AddAdmittedSeconds(gpu.kernels, series);
        }},
@@ -48,7 +50,7 @@ Collector GpuTimeCollector() {
        kCounter,
        {},
        "Time in which the GPU ran work of the process; overlapping streams count once. Measured in "
-       "exact mode; in sampled mode estimated from the tracing windows.",
+       "exact mode; in sampled mode estimated from sampled durations and overlap.",
        [](const Process&, const wire::GpuT& gpu, Series& series) {
          if (gpu.time) series.Add(Seconds(gpu.time->busy_ns));
        }},

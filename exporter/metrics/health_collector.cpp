@@ -13,8 +13,9 @@ PerProcess OfTracing(Number wire::TracingT::*field) {
 }  // namespace
 
 Collector HealthCollector() {
-  Collector collector{
-      "Health of the exporter and the shim", "Those about tracing are absent if it never ran.", {}};
+  Collector collector{"Health of the exporter and the shim",
+                      "Those about tracing are absent unless it is active.",
+                      {}};
   collector.metrics = {
       {"cupti_exporter_build_info",
        kGauge,
@@ -49,7 +50,7 @@ Collector HealthCollector() {
       {"cupti_exporter_source_state",
        kGauge,
        {"source", "state", "reason"},
-       "1 for the present state of hooks and of tracing: active, waiting, off, unavailable or "
+       "1 for the present state of hooks and of tracing: active, off, unavailable or "
        "failed, with the cause if there is one.",
        [](const Scrape&, const Process& process, Series& series) {
          for (const auto& row : process.snapshot->sources)
@@ -65,22 +66,22 @@ Collector HealthCollector() {
       {"cupti_exporter_tracing_coverage_ratio",
        kGauge,
        {},
-       "Share of recent wall time in which tracing was on.",
+       "Share of recent launches, copies and graph launches that were timed on the GPU.",
        OfTracing(&wire::TracingT::coverage)},
       {"cupti_exporter_tracing_records_total",
        kCounter,
        {},
-       "Activity records received from CUPTI.",
+       "Timings received: pairs of events in sampled mode, CUPTI records in exact mode.",
        OfTracing(&wire::TracingT::records)},
       {"cupti_exporter_dropped_records_total",
        kCounter,
        {},
-       "Activity records that CUPTI had no room for.",
+       "Timings for which there was no room.",
        OfTracing(&wire::TracingT::dropped_records)},
       {"cupti_exporter_rejected_records_total",
        kCounter,
        {},
-       "Activity records ignored because their times were missing or impossible.",
+       "Timings ignored because they were missing or impossible.",
        OfTracing(&wire::TracingT::rejected_records)},
       {"cupti_exporter_unpriced_launches",
        kGauge,

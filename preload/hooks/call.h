@@ -13,7 +13,8 @@ inline Counters*& ThreadSlot() {
 }
 
 // The driver call that a stub has just sent to a hook. Each way of passing it on takes the hook's
-// own arguments, unchanged in type, and counts a failure.
+// own arguments, unchanged in type, and counts a failure. A hook makes it before anything else,
+// since a layer beneath us may call back into another stub.
 class Call {
  public:
   Call() : counters_(*ThreadSlot()), number_(static_cast<std::uint32_t>(counters_.entered)) {}

@@ -28,22 +28,38 @@ bool PrimaryIsActive(CUdevice device) {
   return process->driver.primaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active != 0;
 }
 
-void OpenPrimary(CUcontext handle, CUdevice device) {
-  const std::lock_guard lock(process->primary_mutex);
-  process->contexts.Open(handle, GpuOf(device), ContextKind::kPrimary);
+// Held across each call that may start or end the primary context, so that we see its lives in the
+// driver's order.
+std::unique_lock<std::mutex> LockPrimary(CUdevice device) {
+  return std::unique_lock(process->primary_mutexes[static_cast<std::size_t>(device) % kMaxGpus]);
 }
 
-void ClosePrimaryIfEnded(CUdevice device) {
-  const std::lock_guard lock(process->primary_mutex);
-  if (!PrimaryIsActive(device)) Close(process->contexts.Primary(GpuOf(device)));
+// Green contexts are parts of the primary one.
+void ClosePrimary(CUdevice device) {
+  for (const ContextKind kind : {ContextKind::kGreen, ContextKind::kPrimary}) {
+    while (const Context context = process->contexts.Any(GpuOf(device), kind)) Close(context);
+  }
 }
 
 CUresult PrimaryRetain(CUcontext* context, CUdevice device) {
-  return OnSuccess(Call().Timed(context, device), [&] { OpenPrimary(*context, device); });
+  const Call call;
+  const auto lock = LockPrimary(device);
+  return OnSuccess(call.Timed(context, device),
+                   [&] { process->contexts.Open(*context, GpuOf(device), ContextKind::kPrimary); });
 }
 
-CUresult PrimaryReleaseOrReset(CUdevice device) {
-  return Ending(Call(), device, [&] { ClosePrimaryIfEnded(device); });
+CUresult PrimaryRelease(CUdevice device) {
+  const Call call;
+  const auto lock = LockPrimary(device);
+  return Ending(call, device, [&] {
+    if (!PrimaryIsActive(device)) ClosePrimary(device);
+  });
+}
+
+CUresult PrimaryReset(CUdevice device) {
+  const Call call;
+  const auto lock = LockPrimary(device);
+  return Ending(call, device, [&] { ClosePrimary(device); });
 }
 
 // The device is the last argument of every ABI.
@@ -76,12 +92,14 @@ CUresult Detach(CUcontext handle) {
 // A green context holds the primary one open. Its streams report the handle of cuCtxFromGreenCtx.
 CUresult GreenCreate(CUgreenCtx* green, CUdevResourceDesc resources, CUdevice device,
                      unsigned flags) {
-  return OnSuccess(Call().Timed(green, resources, device, flags), [&] {
+  const Call call;
+  const auto lock = LockPrimary(device);
+  return OnSuccess(call.Timed(green, resources, device, flags), [&] {
     const Driver& driver = process->driver;
     CUcontext handle = nullptr;
     if (PrimaryIsActive(device) && driver.primaryCtxRetain(&handle, device) == CUDA_SUCCESS) {
       driver.primaryCtxRelease(device);
-      OpenPrimary(handle, device);
+      process->contexts.Open(handle, GpuOf(device), ContextKind::kPrimary);
     }
     if (driver.ctxFromGreenCtx(&handle, *green) == CUDA_SUCCESS) {
       process->contexts.Open(handle, GpuOf(device), ContextKind::kGreen);
@@ -94,9 +112,10 @@ CUresult GreenDestroy(CUgreenCtx green) {
   CUcontext handle = nullptr;
   process->driver.ctxFromGreenCtx(&handle, green);
   const Context context = process->contexts.Find(handle);
+  const auto lock = LockPrimary(context.gpu);
   return Ending(call, green, [&] {
     Close(context);
-    if (context) ClosePrimaryIfEnded(context.gpu);
+    if (context && !PrimaryIsActive(context.gpu)) ClosePrimary(context.gpu);
   });
 }
 
@@ -129,10 +148,10 @@ CUresult EndCapture(CUstream stream, CUgraph* graph) {
 std::span<const Hook> ContextHooks() {
   static const std::array kHooks = {
       HOOK(cuDevicePrimaryCtxRetain, , 7000, PrimaryRetain),
-      EARLY_HOOK(cuDevicePrimaryCtxRelease, 7000, 11000, PrimaryReleaseOrReset),
-      HOOK(cuDevicePrimaryCtxRelease, _v2, 11000, PrimaryReleaseOrReset),
-      EARLY_HOOK(cuDevicePrimaryCtxReset, 7000, 11000, PrimaryReleaseOrReset),
-      HOOK(cuDevicePrimaryCtxReset, _v2, 11000, PrimaryReleaseOrReset),
+      EARLY_HOOK(cuDevicePrimaryCtxRelease, 7000, 11000, PrimaryRelease),
+      HOOK(cuDevicePrimaryCtxRelease, _v2, 11000, PrimaryRelease),
+      EARLY_HOOK(cuDevicePrimaryCtxReset, 7000, 11000, PrimaryReset),
+      HOOK(cuDevicePrimaryCtxReset, _v2, 11000, PrimaryReset),
       EARLY_HOOK(cuCtxCreate, 2000, 3020, Create),
       HOOK(cuCtxCreate, _v2, 3020, Create),
       HOOK(cuCtxCreate, _v3, 11040, Create),

@@ -34,9 +34,8 @@ bool LoadKernel(CUfunction function) {
 
 // A launch that is timed on the host or the GPU, captured, or new.
 template <typename... Arguments>
-[[gnu::noinline]] CUresult UnusualLaunch(KernelLaunch launch, CUstream stream, bool known,
-                                         std::uint64_t weight, Arguments... arguments) {
-  const Call call;
+[[gnu::noinline]] CUresult UnusualLaunch(Call call, KernelLaunch launch, CUstream stream,
+                                         bool known, std::uint64_t weight, Arguments... arguments) {
   const auto shape_in = [&](Context context) -> std::optional<ShapeId> {
     if (!known && !LoadKernel(launch.function)) return std::nullopt;
     return DescribeKernel(launch, context, false).shape;
@@ -62,7 +61,7 @@ template <typename... Arguments>
   if (weight != 0 || process->captures.load(std::memory_order_relaxed) != 0 ||
       (process->settings.mode == Mode::kSampled &&
        (process->sampler.window_open() || process->shapes.interest(shape).any()))) [[unlikely]] {
-    return UnusualLaunch(launch, stream, cached != 0, weight, arguments...);
+    return UnusualLaunch(call, launch, stream, cached != 0, weight, arguments...);
   }
   const CUresult result = call.Untimed(arguments...);
   if (result == CUDA_SUCCESS) Count(call, shape, context.counter);

@@ -23,16 +23,17 @@ inline Context CachedContextOf(CUstream stream) {
   return process->contexts.Cached(handle);
 }
 
-// These two show the driver the stream, as the job's own call does.
+// These show the driver the stream, as the job's own call does.
 Context ContextOf(CUstream stream);
 
-inline bool IsCapturing(CUstream stream) {
-  if (process->captures.load(std::memory_order_relaxed) == 0) [[likely]] {
-    return false;
-  }
+inline bool DriverSaysCapturing(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return process->driver.streamIsCapturing(stream, &status) == CUDA_SUCCESS &&
          status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+inline bool IsCapturing(CUstream stream) {
+  return process->captures.load(std::memory_order_relaxed) != 0 && DriverSaysCapturing(stream);
 }
 
 inline Context CurrentContext() { return ContextOf(nullptr); }

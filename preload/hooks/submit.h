@@ -24,9 +24,11 @@ CUresult Submit(CUstream stream, Sample::Kind kind, ShapeIn shape_in, PassOn pas
     const Context context = ContextOf(stream);
     const std::optional<ShapeId> shape = context ? shape_in(context) : std::optional<ShapeId>();
     if (!shape) return;
-    const Sampler::Choice choice = process->sampler.Choose(process->shapes.interest(*shape));
-    if (choice == Sampler::Choice::kNone) return;
-    sample.emplace(process->sampler, context, stream, *shape, kind, choice);
+    Interest& interest = process->shapes.interest(*shape);
+    const Sampler::Choice choice = process->sampler.Choose(interest);
+    // Asked in case a newer driver has a way to begin a capture that we do not know.
+    if (choice == Sampler::Choice::kNone || DriverSaysCapturing(stream)) return;
+    sample.emplace(process->sampler, context, stream, *shape, interest, kind, choice);
   });
   const CUresult result = pass_on();
   if (sample) Guarded([&] { sample->Finish(result); });

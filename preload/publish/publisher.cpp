@@ -118,23 +118,24 @@ void Publisher::Publish(bool last) {
 }
 
 void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot) {
-  const Load load = process_.ReadLoad(true);
-  Spending spent{
-      static_cast<double>(tracing.measuring ? tracing.age_ns : SteadyNow() - steady_start_),
-      static_cast<double>(tracing.open_ns), HookCost(load) + tracing.cost_ns};
-
+  const Spending spent{static_cast<double>(SteadyNow() - steady_start_),
+                       static_cast<double>(tracing.launches),
+                       static_cast<double>(tracing.timed_launches),
+                       HookCost(process_.ReadLoad(true)) + tracing.cost_ns};
   if (spent.cost_ns < spent_.cost_ns) spent_ = recent_ = {};  // Tracing has stopped.
   const double kept = std::exp((spent_.wall_ns - spent.wall_ns) / kCostMemory);
-  for (const auto field : {&Spending::wall_ns, &Spending::open_ns, &Spending::cost_ns}) {
-    recent_.*field = recent_.*field * kept + spent.*field - spent_.*field;
+  for (const auto field :
+       {&Spending::wall_ns, &Spending::launches, &Spending::timed_launches, &Spending::cost_ns}) {
+    recent_.*field = recent_.*field * kept + (spent.*field - spent_.*field);
   }
   spent_ = spent;
-  recent_.wall_ns = std::max(recent_.wall_ns, 1.0);
   snapshot.estimated_overhead = std::min(recent_.cost_ns / recent_.wall_ns, 1.0);
   if (!tracing.measuring) return;
 
   snapshot.tracing = std::make_unique<wire::TracingT>();
-  snapshot.tracing->coverage = std::min(recent_.open_ns / recent_.wall_ns, 1.0);
+  // A job that launches nothing has nothing left untimed.
+  snapshot.tracing->coverage =
+      recent_.launches >= 1 ? std::min(recent_.timed_launches / recent_.launches, 1.0) : 1;
   snapshot.tracing->records = tracing.tally.records;
   snapshot.tracing->dropped_records = tracing.tally.dropped;
   snapshot.tracing->rejected_records = tracing.tally.rejected;

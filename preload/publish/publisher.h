@@ -42,7 +42,8 @@ class Publisher {
   bool warned_ = false;
   struct Spending {
     double wall_ns = 0;
-    double open_ns = 0;
+    double launches = 0;
+    double timed_launches = 0;
     double cost_ns = 0;
   } spent_, recent_;
   const Nanos steady_start_ = SteadyNow();

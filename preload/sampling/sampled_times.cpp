@@ -32,18 +32,13 @@ Nanos SampledTimes::Tick() {
   const std::uint64_t long_launches = sampler.long_launches();
   governor_.Observe(recent, long_launches - std::exchange(ticked_long_launches_, long_launches),
                     sampled, elapsed);
-  if (open_) {
-    // The window may have shut by count before the tick was over.
-    const bool lasted = sampler.window_open() || sampled >= recent.launches;
-    open_ns_ += lasted ? elapsed : static_cast<Nanos>(elapsed * sampled / recent.launches);
-    closed_since_settled_ |= !lasted;
-  }
+  if (load.launches == settled_load_.launches) quiet_until_ = now;
+  // The window may have shut by count since the last tick.
+  closed_since_settled_ |= !sampler.window_open();
   sampler.AllowSpots(static_cast<Nanos>(static_cast<double>(elapsed) * governor_.spot_budget()));
 
   const Governor::Plan plan = governor_.At(WallNow());
   sampler.SetWindows(plan);
-  open_ = plan.samples > 0;
-  closed_since_settled_ |= !open_;
   Measure();
   return std::clamp<Nanos>(plan.until - WallNow(), 0, kTick);
 }
@@ -97,19 +92,21 @@ TracingReport SampledTimes::Settle(bool last) {
     calls_per_launch_ = static_cast<double>(recent.calls) / static_cast<double>(recent.launches);
   }
   const Nanos now = SteadyNow();
-  const Estimator::Period period{.elapsed = now - std::exchange(settled_, now),
+  const Estimator::Period period{.elapsed = now - settled_,
                                  .all_timed = !std::exchange(closed_since_settled_, !open) && open,
                                  .awaiting = awaiting_,
                                  .synchronised = waits != std::exchange(waits_, waits),
-                                 .last = last};
+                                 .last = last,
+                                 .quiet = quiet_until_ - settled_};
+  settled_ = quiet_until_ = now;
   return {.state = "active",
           .cupti_version = {},
           .measuring = true,
           .times = Price(period),
           .runtime_calls = {},
           .tally = tally_,
-          .age_ns = now - started_,
-          .open_ns = open_ns_ + (open ? now - ticked_ : 0),
+          .launches = load.launches,
+          .timed_launches = process_.sampler.samples(),
           .cost_ns = Cost(process_.sampler.samples(), kSampleCost)};
 }
 

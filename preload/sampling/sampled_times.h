@@ -26,11 +26,9 @@ class SampledTimes final : public TimeSource {
   Estimator estimator_;
   GraphShares graph_shares_;
 
-  const Nanos started_ = SteadyNow();
-  Nanos ticked_ = started_;
-  Nanos settled_ = started_;
-  Nanos open_ns_ = 0;
-  bool open_ = true;
+  Nanos ticked_ = SteadyNow();
+  Nanos settled_ = ticked_;
+  Nanos quiet_until_ = ticked_;
   bool closed_since_settled_ = false;
   std::uint64_t ticked_samples_ = 0;
   std::uint64_t ticked_long_launches_ = 0;

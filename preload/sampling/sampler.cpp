@@ -10,6 +10,9 @@ namespace {
 // Each leaves 16 KiB of gates behind. Later contexts are priced from the samples of earlier ones.
 constexpr std::size_t kMaxContextsEver = 512;
 
+// Each costs the job up to 2 ms. Work that always stalls is left alone, and stays unpriced.
+constexpr std::uint8_t kMostStalls = 32;
+
 }  // namespace
 
 Sampler::Choice Sampler::Choose(Interest& interest) {
@@ -17,7 +20,7 @@ Sampler::Choice Sampler::Choose(Interest& interest) {
   const bool is_long = interest.is_long;
   if (spots > 0) interest.spots = spots - 1;
   if (is_long) ++long_launches_;
-  if (launches_block()) return Choice::kNone;
+  if (launches_block() || interest.stalls >= kMostStalls) return Choice::kNone;
   std::atomic<std::int64_t>& window = is_long ? long_window_left_ : window_left_;
   if (window > 0 && window-- > 0) return Choice::kWindow;
   // Half of the allowance is kept for the first launches of new work, which has no price at all.
@@ -85,9 +88,12 @@ Sampler::Harvest Sampler::Take() {
   return {std::exchange(harvest_.records, {}), harvest_.tally, harvest_.awaiting};
 }
 
-Sample::Sample(Sampler& sampler, Context context, CUstream stream, ShapeId shape, Kind kind,
-               Sampler::Choice choice)
-    : sampler_(sampler), kind_(kind), stopwatches_(sampler.StopwatchesOf(context, stream)) {
+Sample::Sample(Sampler& sampler, Context context, CUstream stream, ShapeId shape,
+               Interest& interest, Kind kind, Sampler::Choice choice)
+    : sampler_(sampler),
+      interest_(interest),
+      kind_(kind),
+      stopwatches_(sampler.StopwatchesOf(context, stream)) {
   if (!stopwatches_ || !stopwatches_->Take(stopwatch_)) {
     stopwatches_ = nullptr;
     ++sampler.dropped_;
@@ -127,6 +133,7 @@ void Sample::Finish(CUresult launched) {
   }
   if (kind_ == Kind::kQueued && gate_ != nullptr && !sampler_.launches_block()) {
     sampler_.blocked_in_a_row_ = stopwatch_.doubt > 0 ? sampler_.blocked_in_a_row_ + 1 : 0;
+    interest_.stalls = stopwatch_.doubt > 0 ? interest_.stalls + 1 : 0;
   }
   stopwatches_->Return(stopwatch_);
 }

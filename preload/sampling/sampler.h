@@ -92,13 +92,14 @@ class Sample {
   };
 
   // The stream must be valid and not capturing.
-  Sample(Sampler& sampler, Context context, CUstream stream, ShapeId shape, Kind kind,
-         Sampler::Choice choice);
+  Sample(Sampler& sampler, Context context, CUstream stream, ShapeId shape, Interest& interest,
+         Kind kind, Sampler::Choice choice);
 
   void Finish(CUresult launched);
 
  private:
   Sampler& sampler_;
+  Interest& interest_;
   const Kind kind_;
   std::shared_ptr<Stopwatches> stopwatches_;  // Null if the launch goes untimed after all.
   Stopwatch stopwatch_;

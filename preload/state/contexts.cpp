@@ -41,10 +41,10 @@ Context Contexts::Find(const void* handle) const {
   return found != open_.end() ? found->second : Context{};
 }
 
-Context Contexts::Primary(std::uint8_t gpu) const {
+Context Contexts::Any(std::uint8_t gpu, ContextKind kind) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [handle, context] : open_) {
-    if (context.gpu == gpu && context.kind == ContextKind::kPrimary) return context;
+    if (context.gpu == gpu && context.kind == kind) return context;
   }
   return {};
 }

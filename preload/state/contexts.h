@@ -44,7 +44,8 @@ class Contexts {
   void Close(Context context);
 
   Context Find(const void* handle) const;
-  Context Primary(std::uint8_t gpu) const;
+  Context Any(std::uint8_t gpu, ContextKind kind) const;
+  Context Primary(std::uint8_t gpu) const { return Any(gpu, ContextKind::kPrimary); }
   Listing List() const;
 
   // A lock-free cache of Find that also takes streams. Closing a context empties it.

@@ -58,6 +58,7 @@ struct Interest {
 
   std::atomic<std::uint8_t> spots;  // How many more to time even between windows.
   std::atomic<bool> is_long;
+  std::atomic<std::uint8_t> stalls;  // Samples in a row whose launch waited for its own gate.
 
   bool any() const {
     return spots.load(std::memory_order_relaxed) != 0 || is_long.load(std::memory_order_relaxed);

@@ -118,7 +118,7 @@ void Estimator::Price(std::span<const std::uint64_t> launched, const Period& per
 // The CPU may be seconds ahead of the GPU. So launches are paid no faster than the GPU can have run
 // them, until a synchronisation shows that it has.
 void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
-  gpu.room_ns += static_cast<double>(period.elapsed);
+  gpu.room_ns += static_cast<double>(period.elapsed - (gpu.behind ? 0 : period.quiet));
   for (Gpu::Overlap* overlap : {&gpu.long_work, &gpu.short_work}) {
     gpu.room_ns -= overlap->fresh.sum;
     overlap->known.Blend(overlap->fresh);
@@ -174,6 +174,7 @@ void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
     if (debt.launches > 0) Book(debt.id, debt.launches, debt.charge);
   }
   gpu.room_ns -= paid_ns * fitting;
+  gpu.behind = backlog || price_to_come;
   if (!price_to_come) gpu.room_ns = backlog ? std::min(gpu.room_ns, owed_ns) : 0;
 }
 

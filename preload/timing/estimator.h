@@ -25,6 +25,7 @@ class Estimator {
     bool awaiting;      // Some records are still to come.
     bool synchronised;  // The job waited for the GPU, so the launches of earlier periods have run.
     bool last;
+    Nanos quiet = 0;  // The leading part of `elapsed` in which nothing was launched.
   };
 
   explicit Estimator(const Shapes& shapes) : shapes_(shapes) {}
@@ -89,7 +90,8 @@ class Estimator {
       Mean known, fresh;
       double alone_ns = 0;
     } long_work, short_work;
-    double room_ns = 0;  // Wall time that unpaid launches can have run in.
+    bool behind = false;  // Launches were left unpaid.
+    double room_ns = 0;   // Wall time that unpaid launches can have run in.
   };
 
   void MeasureBusyTime(std::span<const Record> records, bool long_work);

@@ -31,8 +31,8 @@ struct TracingReport {
   GpuTimes times;
   std::map<std::string, Durations> runtime_calls;
   RecordTally tally;
-  Nanos age_ns = 0;
-  Nanos open_ns = 0;
+  std::uint64_t launches = 0;  // As in Load.
+  std::uint64_t timed_launches = 0;
   double cost_ns = 0;
 };
 

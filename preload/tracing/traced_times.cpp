@@ -50,16 +50,16 @@ TracingReport TracedTimes::Settle(bool last) {
   // Forcing also returns what finished behind a hung kernel, but loses the records still to come.
   cupti_.flushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   Tick();
-  const Nanos age = SteadyNow() - started_;
+  const Load load = process_.ReadLoad(true);
   return {.state = "active",
           .cupti_version = cupti_.VersionName(),
           .measuring = true,
           .times = estimator_.Totals(),
           .runtime_calls = inbox_.RuntimeCalls(),
           .tally = inbox_.tally(),
-          .age_ns = age,
-          .open_ns = age,
-          .cost_ns = ExactModeCost(process_.ReadLoad(true))};
+          .launches = load.launches,
+          .timed_launches = load.launches,
+          .cost_ns = ExactModeCost(load)};
 }
 
 }  // namespace cupti_exporter

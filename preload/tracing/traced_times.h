@@ -27,7 +27,6 @@ class TracedTimes final : public TimeSource {
   const Cupti& cupti_;
   RecordInbox& inbox_;
   Estimator estimator_;
-  const Nanos started_ = SteadyNow();
 };
 
 }  // namespace cupti_exporter
