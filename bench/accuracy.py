@@ -3,7 +3,7 @@ from tests.support import Scrape
 
 from .estimate import met_if
 from .stage import Benchmark, Stage, own_view, traced_share
-from .variant import EXACT, SAMPLED
+from .variant import ALL_TIMED, EXACT, SAMPLED
 from .worker import Worker
 
 _BUSY = "busy"
@@ -44,19 +44,28 @@ def _alone(stage: Stage, worker: Worker, load: str,
     return spent, steps, view
 
 
+def _scaled(stage: Stage, worker: Worker, load: str, seconds: float,
+            steps: int) -> dict[str, float]:
+    spent, own_steps, _ = _alone(stage, worker, load, seconds)
+    return {name: total * steps / own_steps for name, total in spent.items() if total}
+
+
 def run_against_exact(benchmark: Benchmark, stage: Stage) -> None:
     loads = [load for load in _TORCH_LOADS if load in benchmark.loads]
-    stage.start([SAMPLED, EXACT] * len(loads), torch=True)
+    stage.start([SAMPLED, EXACT, ALL_TIMED] * len(loads), torch=True)
     seconds = 30 * benchmark.scale
-    for load, sampled, exact in zip(loads, stage.of(SAMPLED), stage.of(EXACT)):
+    for load, sampled, exact, all_timed in zip(loads, *map(stage.of, (SAMPLED, EXACT, ALL_TIMED))):
         estimate, steps, view = _alone(stage, sampled, load, seconds)
         # Every step is the same work, so a shorter exact run scales to the same number of them.
-        spent, exact_steps, _ = _alone(stage, exact, load, seconds / 8)
-        truth = {name: total * steps / exact_steps for name, total in spent.items() if total}
+        truth = _scaled(stage, exact, load, seconds / 8, steps)
+        # What error remains with every launch timed is the method's, not the sample's.
+        unsampled = _scaled(stage, all_timed, load, seconds / 16, steps)
         kernels = sorted(truth.keys() - {_BUSY, "other"}, key=lambda name: -truth[name])
         benchmark.report.table(
             f"Sampled against exact: {load}, {steps} steps in {seconds:g} s ({view})",
-            [_row(name, truth[name], estimate.get(name, 0)) for name in (_BUSY, *kernels[:10])],
+            [_row(name, truth[name], estimate.get(name, 0)) |
+             {"all timed, %": _row(name, truth[name], unsampled.get(name, 0))["error, %"]}
+             for name in (_BUSY, *kernels[:10])],
             {"sampled": estimate, "exact": truth})
 
 

@@ -8,7 +8,7 @@ from .estimate import Estimate
 from .hooks import LAUNCH, TRIVIAL_CALLS
 from .stage import Benchmark, Stage, increase, own_view, traced_share
 from .turns import Timings
-from .variant import BARE, BARE_AGAIN, EXACT, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
+from .variant import ALL_TIMED, BARE, BARE_AGAIN, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
 
 
 def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -> None:
@@ -34,10 +34,10 @@ def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -
         total = hooks * percent
         row = {"variant": variant.name, "hooks, %": f"{total:.2f}"}
         if variant == SAMPLED:
-            if EXACT not in timings:
-                rows.append(row | {"verdict": "unresolved: needs the exact variant"})
+            if ALL_TIMED not in timings:
+                rows.append(row | {"verdict": "unresolved: needs the all_timed variant"})
                 continue
-            tracing = timings[EXACT].beyond(timings[BARE])
+            tracing = timings[ALL_TIMED].beyond(timings[BARE])
             noise = timings.get(BARE_AGAIN, timings[BARE]).beyond(timings[BARE]).value
             tracing = Estimate(tracing.value, max(tracing.margin, abs(noise))) * percent
             total += tracing * min(share, 1)

@@ -56,6 +56,8 @@ class Stage:
         if variant.mode:
             variables |= shim_environment(
                 mode=variant.mode, directory=self.folder / "snapshots", **self._benchmark.settings)
+        if variant.overhead_budget:
+            variables["CUPTI_EXPORTER_OVERHEAD_BUDGET"] = variant.overhead_budget
         if variant.injection:
             variables["CUDA_INJECTION64_PATH"] = str(variant.injection)
         command = [str(self._benchmark.native_program), *_cores()]

@@ -1,4 +1,4 @@
-"""GPU seconds in exact mode, against kernels of known length and against torch.profiler."""
+"""GPU seconds, against kernels of known length and against torch.profiler."""
 import importlib.util
 import json
 import subprocess
@@ -14,8 +14,9 @@ from .known_answers import START_SECONDS, checkpoints, health
 pytestmark = pytest.mark.timing
 
 
-def test_kernels_of_known_length(compiled, run, last_scrape_file):
-    with run([compiled("spin.cu", "static")], "exact") as job:
+@pytest.mark.parametrize("mode", ["exact", "sampled"])
+def test_kernels_of_known_length(compiled, run, last_scrape_file, mode):
+    with run([compiled("spin.cu", "static")], mode) as job:
         assert job.wait() == 0, job.stderr
     final = Scrape(last_scrape_file.read_text())
     measured = final.by("cuda_kernel_seconds_total", "kernel") | {
