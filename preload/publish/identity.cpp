@@ -14,12 +14,20 @@ namespace {
 
 std::string FileName(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+// python, python3.13t and so on. Another program's first argument is no script.
+bool IsPython(std::string_view program) {
+  constexpr std::string_view kPython = "python";
+  return program.starts_with(kPython) &&
+         program.find_first_not_of("0123456789.dmtw", kPython.size()) == std::string_view::npos;
+}
+
 // Empty if Python runs code from -c or its input.
 std::string PythonTarget(std::span<const std::string> arguments) {
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const std::string& argument = arguments[at];
     if (argument == "-") break;
     if (!argument.starts_with('-')) return FileName(argument);
+    if (argument == "--") return at + 1 < arguments.size() ? FileName(arguments[at + 1]) : "";
     if (argument.starts_with("--")) {
       if (argument == "--check-hash-based-pycs") ++at;
       continue;
@@ -39,10 +47,9 @@ std::string ProcessName(std::span<const std::string> command_line) {
   if (command_line.empty()) return "unknown";
   // A process that has retitled itself may have its whole command line in the first word.
   const std::string& first = command_line.front();
-  const std::string program =
-      FileName(first.substr(0, first.find(command_line.size() == 1 ? " " : " -")));
-  const std::string target =
-      program.starts_with("python") ? PythonTarget(command_line.subspan(1)) : "";
+  const bool may_be_path = command_line.size() > 1 && first.find('/') < first.find(' ');
+  const std::string program = FileName(first.substr(0, first.find(may_be_path ? " -" : " ")));
+  const std::string target = IsPython(program) ? PythonTarget(command_line.subspan(1)) : "";
   return target.empty() ? program : target;
 }
 

@@ -22,8 +22,13 @@ constexpr int kDeepest = 6;
 
 // PyTorch's template arguments that say how a kernel reaches its data, not what it computes.
 constexpr std::array<Text, 8> kTorchPlumbing = {
-    "array<",   "Array<",    "TrivialOffsetCalculator", "OffsetCalculator",
-    "LoadWith", "StoreWith", "TensorListMetadata",      "unsigned int"};
+    "array<",           "Array<",      "TrivialOffsetCalculator",
+    "OffsetCalculator", "LoadWith",    "StoreWith",
+    "TensorList",       "unsigned int"};
+
+// PyTorch's templates that only hand on the operation in their last argument.
+constexpr std::array<Text, 3> kTorchWrappers = {"gpu_kernel_impl", "gpu_kernel_impl_nocast",
+                                                "func_wrapper_t"};
 
 bool IsDigit(char character) { return character >= '0' && character <= '9'; }
 
@@ -76,7 +81,7 @@ struct Shortening {
     return joined;
   }
 
-  // A lambda is named after the function that it stands in, with its first parameter's type.
+  // A lambda is named after the function that it stands in, with the type that it works on.
   std::string Name(Text text, int depth) const {
     while (text.ends_with(' ')) text.remove_suffix(1);
     if (text.starts_with('('))
@@ -94,12 +99,16 @@ struct Shortening {
     const std::size_t bracket = last.find_first_of("<(");
     std::string name(last.substr(0, bracket));
     if (bracket != Text::npos && last[bracket] == '<') {
+      if (torch && depth > 0 && std::ranges::count(kTorchWrappers, name) > 0) {
+        return Name(Split(Inside(last, bracket), ", ").back(), depth - 1);
+      }
       const std::string arguments = depth > 0 ? Arguments(Inside(last, bracket), depth - 1) : "...";
       if (!arguments.empty()) return name + '<' + arguments + '>';
     }
     if (constexpr Text kLambda = "{lambda("; innermost.starts_with(kLambda) && depth > 0) {
-      const Text first = Split(Inside(innermost, kLambda.size() - 1), ", ").front();
-      if (!first.empty()) name += '(' + Name(first, depth - 1) + ')';
+      const std::vector<Text> types = Split(Inside(innermost, kLambda.size() - 1), ", ");
+      const Text type = types.front() == "bool" ? types.back() : types.front();  // After a mask.
+      if (!type.empty()) name += '(' + Name(type, depth - 1) + ')';
     }
     return name;
   }
@@ -143,7 +152,8 @@ std::string ShortenDemangled(std::string demangled) {
   const Text function = Split(demangled, " ").back();  // What stands before it is the return type.
   const Shortening shortening{function.starts_with("at::native::")};
   std::string name;
-  for (int depth = kDeepest; depth >= 0; --depth) {
+  // The outermost arguments stay however long they are: Kernel2<...> would tell nothing.
+  for (int depth = kDeepest; depth > 0; --depth) {
     name = shortening.Name(function, depth);
     if (name.size() <= kComfortableLength) break;
   }

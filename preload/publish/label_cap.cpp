@@ -26,6 +26,11 @@ void LabelCap::Round(const std::map<std::string, std::uint64_t>& totals) {
   std::vector<Standing*> waiting;
   for (const auto& [name, total] : totals) {
     Standing& standing = standings_.try_emplace(name, Standing{0, 0, round_, round_}).first->second;
+    // Weights change from GPU time to launches when tracing stops.
+    if (total < standing.total) {
+      standing.total = total;
+      standing.recent = 0;
+    }
     if (total > standing.total) standing.last_round = round_;
     standing.recent =
         standing.recent * kKeptEachRound + static_cast<double>(total - standing.total);
