@@ -1,0 +1,107 @@
+#include "preload/sampling/governor.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace cupti_exporter {
+namespace {
+
+constexpr double kBudget = 0.0075;
+constexpr Nanos kEpoch = 1'700'000'000 * kSecond;
+
+Governor After(std::uint64_t launches_a_second, std::uint64_t long_launches = 0) {
+  Governor governor(kBudget);
+  governor.Observe({.launches = launches_a_second}, long_launches, Governor::kStartUpSamples,
+                   kSecond);
+  return governor;
+}
+
+// Follows the plans as the timer does, and visits each stretch in which the window is open.
+template <typename Visit>
+void ForEachWindow(const Governor& governor, Nanos length, Visit visit) {
+  for (Nanos now = kEpoch; now < kEpoch + length;) {
+    const Governor::Plan plan = governor.At(now);
+    ASSERT_GT(plan.until, now);
+    if (plan.samples > 0) visit(now, plan.until);
+    now = plan.until;
+  }
+}
+
+double OpenShare(const Governor& governor) {
+  constexpr Nanos kLength = 5000 * kSecond;
+  Nanos open = 0;
+  ForEachWindow(governor, kLength, [&](Nanos start, Nanos end) { open += end - start; });
+  return static_cast<double>(open) / kLength;
+}
+
+TEST(Governor, SpendsMostOfTheBudgetAndNoMore) {
+  for (const std::uint64_t launches : {1'000, 10'000, 50'000, 100'000}) {
+    const Governor governor = After(launches);
+    // Within a window, this share of the time goes to timing.
+    const double timing = Cost(launches, kSampleCost) / (kSecond + Cost(launches, kSampleCost));
+    const double cost = OpenShare(governor) * timing + HookCost({.launches = launches}) / kSecond +
+                        governor.spot_budget();
+    EXPECT_LE(cost, kBudget * 1.001) << launches;
+    EXPECT_GE(cost, kBudget * 0.9) << launches;
+  }
+}
+
+TEST(Governor, CoversACheapJobFully) { EXPECT_EQ(OpenShare(After(100)), 1); }
+
+TEST(Governor, TimesTheFirstLaunchesWhateverTheyCost) {
+  Governor governor(kBudget);
+  governor.Observe({.launches = 1'000'000}, 0, Governor::kStartUpSamples - 1, kSecond);
+  EXPECT_EQ(OpenShare(governor), 1);
+  governor.Observe({}, 0, 1, kSecond);
+  EXPECT_LT(OpenShare(governor), 0.01);
+  EXPECT_GT(OpenShare(governor), 0);
+}
+
+TEST(Governor, NestsABusierRanksWindowsInThoseOfOthers) {
+  const Governor quiet = After(2'000);
+  int windows = 0;
+  ForEachWindow(After(200'000), 1000 * kSecond, [&](Nanos start, Nanos end) {
+    ++windows;
+    EXPECT_GT(quiet.At(start).samples, 0);
+    EXPECT_GE(quiet.At(start).until, end);
+  });
+  EXPECT_GT(windows, 500);
+}
+
+TEST(Governor, CoversLongWorkMoreWidely) {
+  const Governor governor = After(20'000, 100);
+  EXPECT_EQ(governor.coverage().long_work, 1);
+  EXPECT_LT(governor.coverage().all, 0.02);
+}
+
+TEST(Governor, LocksOntoNoStepPeriod) {
+  for (const Nanos milliseconds : {50, 100, 250, 333, 500, 1000, 2000, 10'000}) {
+    const Nanos period = milliseconds * kMillisecond;
+    std::array<double, 10> phases{};
+    ForEachWindow(After(50'000), 10'000 * kSecond, [&](Nanos start, Nanos end) {
+      phases[std::midpoint(start, end) % period * 10 / period] += static_cast<double>(end - start);
+    });
+    EXPECT_LT(std::ranges::max(phases), 1.3 * std::ranges::min(phases)) << milliseconds;
+  }
+}
+
+TEST(Governor, EarnsNothingFromIdleTime) {
+  Governor governor = After(50'000);
+  const double busy = governor.coverage().all;
+  for (int second = 0; second < 600; ++second) governor.Observe({}, 0, 0, kSecond);
+  EXPECT_EQ(governor.coverage().all, busy);
+  governor.Observe({.launches = 1}, 0, 0, kSecond);
+  EXPECT_NEAR(governor.coverage().all, busy, busy / 100);
+}
+
+TEST(Governor, LearnsInOneTickThatTheJobHasSpedUp) {
+  Governor governor = After(100);
+  governor.Observe({.launches = 2'500}, 0, 0, 50 * kMillisecond);
+  EXPECT_LT(governor.coverage().all, 1.1 * After(50'000).coverage().all);
+}
+
+}  // namespace
+}  // namespace cupti_exporter
