@@ -182,11 +182,16 @@ TEST_F(LabelCapTest, GoesOnAdmittingAfterWeightsFall) {
 }
 
 TEST(SeriesStart, LeavesInOtherOnlyWhatWasCountedThere) {
-  EXPECT_EQ(SeriesStart().Update(true, 5, 50)->count(), 0U);
+  SeriesStart early;
+  const auto from_the_start = early.Update(true, 5, 50);
   SeriesStart late;
-  EXPECT_EQ(late.Update(false, 5, 50), nullptr);
-  EXPECT_EQ(late.Update(true, 8, 80)->count(), 8U);
-  EXPECT_EQ(late.Update(true, 20, 200)->total_ns(), 80U);
+  const auto waiting = late.Update(false, 5, 50);
+  const auto admitted = late.Update(true, 8, 80);
+  const auto later = late.Update(true, 20, 200);
+  ASSERT_TRUE(from_the_start && !waiting && admitted && later);
+  EXPECT_EQ(from_the_start->count(), 0U);
+  EXPECT_EQ(admitted->count(), 8U);
+  EXPECT_EQ(later->total_ns(), 80U);
 }
 
 }  // namespace
