@@ -41,7 +41,7 @@ template <typename... Arguments>
     return DescribeKernel(launch, context, false).shape;
   };
   const CUresult result =
-      Submit(stream, known ? Sample::Kind::kQueued : Sample::Kind::kFirst, shape_in, [&] {
+      Submit(stream, known ? Sample::Kind::kKernel : Sample::Kind::kFirst, shape_in, [&] {
         return weight == 0 ? call.Untimed(arguments...) : call.Weighted(weight, arguments...);
       });
   return OnSuccess(result, [&] { DescribeAndCount(call, launch, stream); });

@@ -9,10 +9,13 @@ namespace {
 template <typename... Arguments>
 CUresult Fill(std::uint64_t bytes, Arguments... arguments) {
   const Call call;
+  // The forms with no stream block on host memory.
+  constexpr bool kAsynchronous = (std::is_same_v<Arguments, CUstream> || ...);
+  const bool blocks = !kAsynchronous && !Side::At(std::get<0>(std::tuple(arguments...))).on_device;
   CUstream stream = TrailingStream(call, arguments...);
   const auto shape_in = [&](Context context) { return MemsetShape(bytes, context); };
-  const CUresult result =
-      Submit(stream, Sample::Kind::kQueued, shape_in, [&] { return call.Sampled(arguments...); });
+  const CUresult result = Submit(stream, blocks ? Sample::Kind::kBlocking : Sample::Kind::kQueued,
+                                 shape_in, [&] { return call.Sampled(arguments...); });
   return OnSuccess(result, [&] {
     if (IsCapturing(stream)) return;
     call.counters().shapes[shape_in(ContextOf(stream))].Add(1);

@@ -8,17 +8,12 @@
 
 namespace cupti_exporter {
 
-// Events in a capturing stream would become part of the job's graph.
-inline bool MaySample() {
-  return process->settings.mode == Mode::kSampled &&
-         process->captures.load(std::memory_order_relaxed) == 0;
-}
-
 // `shape_in` takes the stream's Context and returns the work's ShapeId, or nothing if the call is
 // bound to fail. `pass_on` makes the job's call.
 template <typename ShapeIn, typename PassOn>
 CUresult Submit(CUstream stream, Sample::Kind kind, ShapeIn shape_in, PassOn pass_on) {
-  if (!MaySample()) return pass_on();
+  // Events in a capturing stream would become part of the job's graph.
+  if (process->settings.mode != Mode::kSampled || IsCapturing(stream)) return pass_on();
   std::optional<Sample> sample;
   Guarded([&] {
     const Context context = ContextOf(stream);

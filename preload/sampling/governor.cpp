@@ -17,6 +17,10 @@ constexpr Nanos kShortestWindow = 2 * kMillisecond;
 constexpr double kSpotShare = 0.1;
 constexpr double kLeastWindowShare = 0.2;
 
+// Coupled ranks pay for the widest window among them, which is that of the quietest. This keeps 512
+// of them within the budget's margin; bench/governor simulates it.
+constexpr double kRoomForRanks = 0.65;
+
 // Uniform in [0, 1), and the same in every process.
 double Draw(std::int64_t slot, std::uint64_t purpose) {
   std::uint64_t bits = (static_cast<std::uint64_t>(slot) * 2 + purpose) * 0x9E3779B97F4A7C15;
@@ -71,7 +75,8 @@ void Governor::Observe(const Load& load, std::uint64_t long_launches, std::uint6
 double Governor::spot_budget() const { return budget_ * kSpotShare; }
 
 double Governor::window_budget() const {
-  return std::max(budget_ - spot_budget() - hook_rate_, budget_ * kLeastWindowShare);
+  return std::max((budget_ - spot_budget() - hook_rate_) * kRoomForRanks,
+                  budget_ * kLeastWindowShare);
 }
 
 // Each kind of work gets half, and what it does not need goes to the other. Long work is never

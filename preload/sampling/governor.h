@@ -51,8 +51,8 @@ class Governor {
   double budget_;
   std::int64_t samples_ = 0;
 
-  // Means weighted by launches, so that idle time earns nothing: a server that is busy a tenth of
-  // the time keeps to the budget while it is busy.
+  // Means weighted by launches, so that an idle tick earns nothing: a server that is busy one
+  // second in ten keeps to the budget while it is busy.
   double weight_ = 0;
   double short_rate_ = 0;  // These are shares of time: what timing all such work would cost.
   double long_rate_ = 0;

@@ -23,9 +23,13 @@ Sampler::Choice Sampler::Choose(Interest& interest) {
   if (launches_block() || interest.stalls >= kMostStalls) return Choice::kNone;
   std::atomic<std::int64_t>& window = is_long ? long_window_left_ : window_left_;
   if (window > 0 && window-- > 0) return Choice::kWindow;
-  // Half of the allowance is kept for the first launches of new work, which has no price at all.
-  const Nanos reserve = spots + 3 > Interest::kSpotsAtFirst ? 0 : kMaxSpotAllowance / 2;
-  if (spots == 0 || allowance_ < kSampleCost + reserve) return Choice::kNone;
+  if (spots == 0) return Choice::kNone;
+  // Half of the allowance is kept for work with no price and for rare long work, which ask for few.
+  const bool extra = spots > Interest::kFewSpots && spots + 3 <= Interest::kSpotsAtFirst;
+  if (allowance_ < kSampleCost + (extra ? kMaxSpotAllowance / 2 : 0)) {
+    if (extra) interest.spots = 0;
+    return Choice::kNone;
+  }
   allowance_ -= kSampleCost;
   return Choice::kSpot;
 }
@@ -107,7 +111,7 @@ Sample::Sample(Sampler& sampler, Context context, CUstream stream, ShapeId shape
     if (driver.streamWaitValue32(stream, stopwatches_->GateAddress(stopwatch_.gate),
                                  static_cast<cuuint32_t>(GateState::kOpen),
                                  CU_STREAM_WAIT_VALUE_EQ) != CUDA_SUCCESS) {
-      *gate_ = GateState::kOpen;
+      *std::exchange(gate_, nullptr) = GateState::kOpen;
     }
   }
   stopwatch_.stream = stream;
@@ -131,9 +135,12 @@ void Sample::Finish(CUresult launched) {
       stopwatch_.doubt = SteadyNow() - stopwatch_.began;
     }
   }
-  if (kind_ == Kind::kQueued && gate_ != nullptr && !sampler_.launches_block()) {
-    sampler_.blocked_in_a_row_ = stopwatch_.doubt > 0 ? sampler_.blocked_in_a_row_ + 1 : 0;
-    interest_.stalls = stopwatch_.doubt > 0 ? interest_.stalls + 1 : 0;
+  if (kind_ != Kind::kFirst && gate_ != nullptr) {
+    const bool stalled = stopwatch_.doubt > 0;
+    interest_.stalls = stalled ? interest_.stalls + 1 : 0;
+    if (kind_ == Kind::kKernel && !sampler_.launches_block()) {
+      sampler_.blocked_in_a_row_ = stalled ? sampler_.blocked_in_a_row_ + 1 : 0;
+    }
   }
   stopwatches_->Return(stopwatch_);
 }

@@ -87,7 +87,8 @@ class Sample {
  public:
   enum class Kind {
     kQueued,    // The call only queues the work.
-    kFirst,     // The same, but it may well block this once.
+    kKernel,    // The same, and it has no reason to block unless all launches do.
+    kFirst,     // It may well block this once.
     kBlocking,  // The call does the work, as with pageable memory, and so can have no gate.
   };
 

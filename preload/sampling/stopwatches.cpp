@@ -37,11 +37,12 @@ class ContextPushed {
 }  // namespace
 
 // The pages are our own and never unmapped: memory from the driver would vanish under the gate
-// keeper when the context ends.
+// keeper when the context ends. They are shared, so that no fork can give us a copy that the GPU
+// does not see.
 Stopwatches::Stopwatches(const Driver& driver, CUcontext context)
     : driver_(driver), context_(context) {
   constexpr std::size_t kBytes = kCount * sizeof(Gate);
-  void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
   const std::span gates(static_cast<Gate*>(pages), kCount);
   for (Gate& gate : gates) gate = GateState::kOpen;

@@ -55,6 +55,7 @@ inline constexpr std::size_t kMaxShapes = 32768;
 // What the sampler wants of a shape's launches. A lost update costs a sample, no more.
 struct Interest {
   static constexpr std::uint8_t kSpotsAtFirst = 16;
+  static constexpr std::uint8_t kFewSpots = 4;
 
   std::atomic<std::uint8_t> spots;  // How many more to time even between windows.
   std::atomic<bool> is_long;

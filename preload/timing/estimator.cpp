@@ -13,9 +13,15 @@ constexpr double kKept = 0.7;
 // An estimate that is a little high must not build up work that the GPU never catches up with.
 constexpr double kLongestBacklog = 10 * kSecond;
 
+constexpr double kLeastFitting = 2.0 / 3;
+
+// Overlap that the windows missed looks like such work too, and must not haunt an idle GPU for
+// long.
+constexpr double kMostDeferred = 30 * kSecond;
+
 // A shape this long and this rare is timed at every launch.
 constexpr double kLongDuration = kMillisecond;
-constexpr std::uint8_t kRareLaunches = 4;
+constexpr std::uint8_t kRareLaunches = Interest::kFewSpots;
 
 void Raise(std::uint64_t& published, double value) {
   published = std::max(published, static_cast<std::uint64_t>(std::llround(std::max(value, 0.0))));
@@ -174,7 +180,16 @@ void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {
     if (debt.launches > 0) Book(debt.id, debt.launches, debt.charge);
   }
   gpu.room_ns -= paid_ns * fitting;
-  gpu.behind = backlog || price_to_come;
+  // A small excess is error in the prices. A large one is work paid for before it ran, whose busy
+  // time comes as there is room.
+  if (fitting < kLeastFitting) {
+    gpu.deferred_ns = std::min(gpu.deferred_ns + paid_ns * (1 - fitting), kMostDeferred);
+  }
+  const double late = std::min(std::max(gpu.room_ns, 0.0), gpu.deferred_ns);
+  gpu.deferred_ns -= late;
+  gpu.room_ns -= late;
+  gpu.busy_ns += late;
+  gpu.behind = backlog || price_to_come || gpu.deferred_ns > 0;
   if (!price_to_come) gpu.room_ns = backlog ? std::min(gpu.room_ns, owed_ns) : 0;
 }
 

@@ -90,6 +90,7 @@ class Estimator {
       Mean known, fresh;
       double alone_ns = 0;
     } long_work, short_work;
+    double deferred_ns = 0;
     bool behind = false;  // Launches were left unpaid.
     double room_ns = 0;   // Wall time that unpaid launches can have run in.
   };
