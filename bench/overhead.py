@@ -20,7 +20,8 @@ NATIVE_LOADS = (
 TORCH_LOADS = (
     Load("launch_bound", "Launch-bound PyTorch training", "launch_bound", steps=2, seconds=10),
     Load("gpu_bound", "GPU-bound transformer training", "gpu_bound", steps=1, seconds=14),
-    Load("decode", "Graph-replayed decoding", "decode", steps=25, seconds=14, lead_in=1, tail=True),
+    Load("decode", "Graph-replayed decoding", "decode", steps=25, seconds=24, lead_in=1,
+         processes=4, tail=True),
 )
 
 
@@ -34,7 +35,11 @@ def run_native(benchmark: Benchmark, stage: Stage) -> None:
 
 def run_torch(benchmark: Benchmark, stage: Stage) -> None:
     if loads := [load for load in TORCH_LOADS if load.name in benchmark.loads]:
-        stage.start(benchmark.variants, torch=True)
+        # Where its memory happens to lie moves a process's graph time by as much as the targets, so
+        # the variants near them get several processes.
+        several = benchmark.among(BARE, BARE_AGAIN, LIGHT, SAMPLED)
+        more = several * (max(load.processes for load in loads) - 1)
+        stage.start(benchmark.variants + more, torch=True)
         for load in loads:
             timings = _compare(benchmark, stage, load)
             if load.name == "launch_bound":

@@ -53,6 +53,7 @@ void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const Est
 }
 
 void GraphShares::Credit(ShapeId id, std::uint64_t runs, double total_ns) {
+  if (runs == 0) return;
   const auto total = static_cast<std::uint64_t>(std::llround(total_ns));
   credited_[id].Add({runs, total, total / runs, total / runs});
   if (shapes_[id].kind == Shape::Kind::kKernel) {

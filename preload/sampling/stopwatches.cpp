@@ -9,9 +9,9 @@
 namespace cupti_exporter {
 namespace {
 
-// Two events read this much more than CUPTI does for the kernel between them, on Hopper. The
-// spread between kernels is 0.1 µs.
-constexpr Nanos kEventBias = 2300;
+// Two events read this much more than CUPTI does for the kernel between them: the mean over the
+// kernels of a training step on an H200. Single kernels differ from it by up to 0.5 µs.
+constexpr Nanos kEventBias = 2400;
 constexpr Nanos kShortestDuration = 500;
 
 // A reading is used if at most this share of it can be the host's time.

@@ -72,7 +72,7 @@ TEST(Governor, NestsABusierRanksWindowsInThoseOfOthers) {
 }
 
 TEST(Governor, CoversLongWorkMoreWidely) {
-  const Governor governor = After(20'000, 100);
+  const Governor governor = After(20'000, 50);
   EXPECT_EQ(governor.coverage().long_work, 1);
   EXPECT_LT(governor.coverage().all, 0.02);
 }
