@@ -7,6 +7,9 @@ from .driver_types import PAGEABLE
 from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE, kernel_blocks
 from .remote_job import launch_call, nonzero
 
+# A sample whose thread was preempted is kept if at most this share of it can be the host's time.
+TOLERANCE = {"exact": 1e-6, "sampled": 0.05}
+
 
 def test_exact_times_are_the_known_ones_from_the_first_launch(exporter, job_in_mode):
     job = job_in_mode("exact")
@@ -45,18 +48,19 @@ def test_a_job_that_ends_within_its_first_interval_has_its_times(exporter, job_i
     job = job_in_mode(mode, interval="1h")
     job.launch("only", times=10, blocks=50)
     job.cuCtxSynchronize()
-    assert kernel_blocks(job.finish(exporter)) == approx({"only": 500})
+    assert kernel_blocks(job.finish(exporter)) == approx({"only": 500}, rel=TOLERANCE[mode])
 
 
 def test_overlapping_streams_are_busy_once(exporter, job_in_mode):
     job = job_in_mode("exact")
-    first, second = job.cuStreamCreate(..., 0), job.cuStreamCreate(..., 0)
+    before, first, second = (job.cuStreamCreate(..., 0) for _ in range(3))
     gate, kernel, event = job.kernel("gate"), job.kernel("both"), job.cuEventCreate(..., 0)
     # Both wait for the gate, so they start together unless queueing them takes longer than it.
     job.repeat(
         1,
-        launch_call(gate, 1_000_000, first),
-        ("cuEventRecord", event, first),
+        launch_call(gate, 1_000_000, before),
+        ("cuEventRecord", event, before),
+        ("cuStreamWaitEvent", first, event, 0),
         ("cuStreamWaitEvent", second, event, 0),
         launch_call(kernel, 100_000, first),
         launch_call(kernel, 100_000, second),
@@ -67,19 +71,24 @@ def test_overlapping_streams_are_busy_once(exporter, job_in_mode):
     assert scrape.total("cuda_gpu_busy_seconds_total") == approx(1.1)
 
 
-@pytest.mark.parametrize("mode", ["exact", "sampled"])
-def test_kernels_inside_graphs_have_their_times(exporter, job_in_mode, mode):
+@pytest.mark.parametrize(
+    "mode, in_graph",
+    [("exact", {"attention": 400000, "sample": 50000}), ("sampled", {"other": 450000})],
+)
+def test_only_exact_sees_kernels_that_never_ran_outside_their_graph(
+    exporter, job_in_mode, mode, in_graph
+):
     job = job_in_mode(mode)
     stream = job.cuStreamCreate(..., 0)
     job.cuStreamBeginCapture_v2(stream, 0)
     job.launch("attention", times=2, blocks=2000, stream=stream)
     job.launch("sample", blocks=500, stream=stream)
     executable = job.cuGraphInstantiateWithFlags(..., job.cuStreamEndCapture(stream, ...), 0)
-    job.launch("outside", blocks=50000, stream=stream)
+    job.launch("outside", times=5, blocks=10000, stream=stream)
     job.repeat(100, ("cuGraphLaunch", executable, stream))
     job.cuCtxSynchronize()
     scrape = job.finish(exporter)
-    assert kernel_blocks(scrape) == approx({"attention": 400000, "sample": 50000, "outside": 50000})
+    assert kernel_blocks(scrape) == approx(in_graph | {"outside": 50000}, rel=TOLERANCE[mode])
     assert scrape.total("cuda_graph_seconds_total") == approx(0.45, rel=0.05)
 
 

@@ -1,4 +1,4 @@
-"""A warmed-up launch takes no lock, allocates nothing and makes no system call."""
+"""A warmed-up launch that is not timed takes no lock, allocation or system call."""
 
 import pytest
 
@@ -16,10 +16,11 @@ def test_a_launch_stays_on_the_fast_path(exporter, preloaded, mode):
     # What CUPTI does on the job's threads is not the hook's doing.
     process = preloaded([PROGRAMS / "steady_launch"], mode=mode, env={"STANDIN_CUPTI": "brief"})
     if mode == "sampled":
-        # Until a kernel has a price, the shim goes out of its way to trace it.
+        # Until a kernel has a price, the shim goes out of its way to time it.
         exporter.wait_for_scrape(lambda scrape: len(kernel_blocks(scrape)) == 2)
     counts = counts_of(process)
-    launches = counts.pop("launches")
+    launches, timed = counts.pop("launches"), counts.pop("timed")
+    assert 0 < timed < launches / 2 if mode == "sampled" else timed == 0
     assert counts == {"allocations": 0, "locks": 0, "system_calls": 0}
     exporter.wait_for_totals({"cuda_kernel_launches_total": launches})
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .machine import STANDINS
+from .machine import STANDINS, kernel_blocks
 
 
 def tracing_state(scrape):
@@ -57,14 +57,36 @@ def test_light_never_loads_cupti_and_reports_no_gpu_time(exporter, job):
         assert scrape.total(name) is None, name
 
 
-@pytest.mark.parametrize("given, mode", [("", "sampled"), ("exact", "exact")])
-def test_the_other_modes_trace(exporter, start_job, given, mode):
-    job = start_job(mode=given)
-    job.use_gpu()
-    job.launch("step")
-    scrape = wait_for_tracing(exporter, "active")
-    assert scrape.one("cuda_process_info").labels["mode"] == mode
+def test_the_default_is_sampled_which_has_times_and_never_loads_cupti(exporter, job_in_mode):
+    job = job_in_mode("")
+    job.launch("step", times=10, blocks=100)
+    job.cuCtxSynchronize()
+    scrape = exporter.wait_for_scrape(lambda scrape: "step" in kernel_blocks(scrape))
+    assert scrape.one("cuda_process_info").labels["mode"] == "sampled"
+    assert tracing_state(scrape)["state"] == "active"
+    assert not [library for library in job.libraries() if "libcupti" in library]
+
+
+@pytest.mark.parametrize("version", [19, 26, 130100], ids=["12.0", "12.8", "13.1"])
+def test_exact_works_with_the_cupti_of_cuda_12_and_13(exporter, job_in_mode, version):
+    job = job_in_mode("exact", env={"STANDIN_CUPTI_VERSION": version})
+    job.launch("step", times=3, blocks=100)
+    job.cuCtxSynchronize()
+    wait_for_tracing(exporter, "active")
     assert str(STANDINS / "libcupti.so.13") in job.libraries()
+    assert kernel_blocks(job.finish(exporter)) == pytest.approx({"step": 300})
+
+
+@pytest.mark.parametrize("version", [18, 140000], ids=["11.8", "14.0"])
+def test_exact_refuses_a_cupti_whose_records_it_does_not_know(exporter, job_in_mode, version):
+    job = job_in_mode("exact", env={"STANDIN_CUPTI_VERSION": version})
+    job.launch("step", times=3)
+    state = tracing_state(wait_for_tracing(exporter, "unavailable"))
+    assert state["reason"] == "cupti_version_unknown"
+    scrape = job.finish(exporter)
+    assert scrape.total("cuda_kernel_launches_total") == 3
+    assert scrape.total("cuda_kernel_seconds_total") is None
+    assert f"version {version}" in job.process.stderr
 
 
 def test_the_cupti_that_the_job_loaded_is_the_one_used(exporter, start_job, tmp_path):
@@ -83,12 +105,11 @@ def test_the_cupti_that_the_job_loaded_is_the_one_used(exporter, start_job, tmp_
         {"cupti_library": "/nonexistent/libcupti.so.13"},
         {"cupti_library": STANDINS / "libnvidia-ml.so.1"},
         {"env": {"STANDIN_CUPTI": "broken"}},
-        {"env": {"STANDIN_CUPTI": "old"}, "mode": "sampled"},
     ],
-    ids=["missing", "not_cupti", "refusing", "unsafe_to_switch"],
+    ids=["missing", "not_cupti", "refusing"],
 )
 def test_without_cupti_the_job_runs_and_is_still_counted(exporter, start_job, trouble):
-    job = start_job(**{"mode": "exact"} | trouble)
+    job = start_job(mode="exact", **trouble)
     job.use_gpu()
     job.launch("step", times=3)
     assert tracing_state(wait_for_tracing(exporter, "unavailable", "failed"))["reason"]

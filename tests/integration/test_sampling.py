@@ -11,7 +11,7 @@ SYNCHRONIZE = ("cuCtxSynchronize",)
 
 @pytest.fixture
 def job(job_in_mode):
-    # A budget that cannot pay for tracing everything.
+    # A budget that cannot pay for timing everything.
     return job_in_mode("sampled", overhead_budget="0.2%")
 
 
@@ -49,16 +49,15 @@ def training(exporter, job):
     return Training(exporter, job)
 
 
-def most_launches_are_untraced(scrape):
-    records = scrape.total("cupti_exporter_tracing_records_total")
-    return records and records < (scrape.total("cuda_kernel_launches_total") or 0) / 4
+def most_launches_are_untimed(scrape):
+    return 0 < (scrape.total("cupti_exporter_tracing_coverage_ratio") or 0) < 1 / 4
 
 
 def test_totals_hold_for_mixed_sizes_and_rare_long_kernels(job, training):
     gemm, norm, rare = job.kernel("gemm"), job.kernel("norm"), job.kernel("rare")
     step = [launch_call(gemm, 200), launch_call(gemm, 8), *[launch_call(norm, 5)] * 20]
     calls = [*step * 200, launch_call(rare, 10000), SYNCHRONIZE]
-    rounds = training.rounds_until(most_launches_are_untraced, calls)
+    rounds = training.rounds_until(most_launches_are_untimed, calls)
 
     final = training.finish()
     assert final.total("cuda_kernel_launches_total") == rounds * (len(calls) - 1)
@@ -70,31 +69,35 @@ def test_totals_hold_for_mixed_sizes_and_rare_long_kernels(job, training):
     assert final.total("cuda_gpu_busy_seconds_total") == approx(
         sum(expected.values()) * SECONDS_PER_BLOCK, rel=0.03
     )
-    assert final.total("cupti_exporter_tracing_coverage_ratio") < 1
+    assert 0 < final.total("cupti_exporter_tracing_records_total") < rounds * (len(calls) - 1)
 
 
 def test_a_kernel_that_first_runs_between_windows_gets_its_time(job, training):
     busy = [*[launch_call(job.kernel("busy"), 5)] * 4000, SYNCHRONIZE]
-    training.rounds_until(most_launches_are_untraced, busy)
+    training.rounds_until(most_launches_are_untimed, busy)
     calls = [launch_call(job.kernel("late"), 3000), *busy]
     rounds = training.rounds_until(lambda scrape: "late" in kernel_blocks(scrape), calls)
     assert kernel_blocks(training.finish())["late"] == approx(rounds * 3000, rel=0.01)
 
 
-def test_graph_totals_hold_though_closing_a_window_spoils_records(job, training):
+def test_a_graphs_time_is_divided_as_in_its_eager_warm_up(job, training):
     stream = job.cuStreamCreate(..., 0)
+    attention, norm = job.kernel("attention"), job.kernel("norm")
+    step = [launch_call(attention, 200, stream), *[launch_call(norm, 5, stream)] * 39]
+    warm_ups = 3
+    job.repeat(warm_ups, *step, SYNCHRONIZE)
     job.cuStreamBeginCapture_v2(stream, 0)
-    job.launch("attention", times=1, blocks=200, stream=stream)
-    job.launch("norm", times=39, blocks=5, stream=stream)
+    job.repeat(1, *step)
     executable = job.cuGraphInstantiateWithFlags(..., job.cuStreamEndCapture(stream, ...), 0)
     # Half of each round is still queued when the next begins, as it is when a window closes.
     half, event = [("cuGraphLaunch", executable, stream)] * 100, job.cuEventCreate(..., 0)
     calls = [*half, ("cuEventRecord", event, stream), *half, ("cuEventSynchronize", event)]
-    launches = 200 * training.rounds_until(most_launches_are_untraced, calls)
+    launches = 200 * training.rounds_until(most_launches_are_untimed, calls)
 
     final = training.finish()
     assert final.total("cuda_graph_launches_total") == launches
-    expected = {"attention": launches * 200, "norm": launches * 39 * 5}
+    steps = warm_ups + launches
+    expected = {"attention": steps * 200, "norm": steps * 39 * 5}
     assert kernel_blocks(final) == approx(expected, rel=0.01)
 
 

@@ -95,6 +95,10 @@ def repeat(times, calls):
     return 0
 
 
+def statuses(calls):
+    return [call(*each)[0] for each in calls]
+
+
 def is_in_driver(symbol):
     info = (ctypes.c_char_p * 4)()  # Dl_info, which begins with the file's name.
     return bool(ctypes.CDLL(None).dladdr(resolve(symbol), info)) and b"libcuda.so" in info[0]

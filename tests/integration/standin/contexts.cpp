@@ -34,6 +34,7 @@ Context* Start(Context* context, CUdevice device) {
 }
 
 void End(Context* context) {
+  AwaitValueWaits(context);
   FreeAllOf(context);
   UnloadAllOf(context);
   context->live = false;
@@ -118,6 +119,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx* handle, CUdevResourceDesc /*resources*/, C
 
 CUresult cuGreenCtxDestroy(CUgreenCtx handle) {
   Context* context = As<Green>(handle)->context;
+  AwaitValueWaits(context);
   context->live = false;
   return cuDevicePrimaryCtxRelease(context->device);
 }
@@ -166,7 +168,9 @@ CUresult cuCtxGetDevice(CUdevice* device) { return cuCtxGetDevice_v2(device, nul
 
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
   const Context* context = handle != nullptr ? As<Context>(handle) : CurrentContext();
-  return context != nullptr ? WaitUntil(context, context->busy_until) : CUDA_ERROR_INVALID_CONTEXT;
+  if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  AwaitValueWaits(context);
+  return WaitUntil(context, context->busy_until);
 }
 
 CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }

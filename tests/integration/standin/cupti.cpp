@@ -4,12 +4,9 @@
 // threads, and come back at a flush once all the work in them has finished. A forced flush returns
 // the others too, with no times for what still runs.
 //
-// As with the real one, an untraced launch of a graph overwrites the end times of its last traced
-// launch, unless those records have come back.
-//
 // A kernel named `untimed` has no times, and one named `dropped` is lost and counted as such.
-// STANDIN_CUPTI may be `broken` (no kind can be enabled), `old` (version 13.0.0), or `brief` (it
-// leaves the job's threads alone after a few records).
+// STANDIN_CUPTI may be `broken` (no kind can be enabled) or `brief` (it leaves the job's threads
+// alone after a few records). STANDIN_CUPTI_VERSION is the API version that it claims.
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
 
@@ -17,7 +14,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
-#include <map>
 #include <mutex>
 #include <string_view>
 #include <vector>
@@ -43,7 +39,6 @@ CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
 auto& buffers = *new std::deque<Buffer>;
 bool last_buffer_is_open = false;
-auto& last_traced_launches = *new std::map<std::uint32_t, std::uint32_t>;
 std::size_t records_left = 0;
 
 bool ConditionIs(std::string_view wanted) {
@@ -65,25 +60,10 @@ bool MakeRoom(std::size_t size) {
   return last_buffer_is_open = true;
 }
 
-void SpoilLastTracedLaunch(const Activity& untraced) {
-  const std::lock_guard lock(mutex);
-  const std::uint32_t launch = last_traced_launches[untraced.graph_id];
-  for (Buffer& buffer : buffers) {
-    for (Activity& traced : buffer.activities) {
-      if (traced.correlation_id == launch && traced.name == untraced.name)
-        traced.end = untraced.end;
-    }
-  }
-}
-
 void Record(const Activity& activity) {
   const CUpti_ActivityKind kind = KindOf(activity);
-  if (!enabled[kind]) {
-    if (activity.graph_id != 0 && activity.name != nullptr) SpoilLastTracedLaunch(activity);
-    return;
-  }
+  if (!enabled[kind]) return;
   const std::lock_guard lock(mutex);
-  if (activity.graph_id != 0) last_traced_launches[activity.graph_id] = activity.correlation_id;
   if (--records_left == 0) standinObserve(nullptr);
   if (IsNamed(activity, "dropped") || !MakeRoom(RecordSize(kind))) {
     ++dropped;
@@ -112,7 +92,8 @@ std::deque<Buffer> TakeBuffers(std::uint64_t finished_by) {
 extern "C" {
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
-  *version = ConditionIs("old") ? 130000 : 130001;
+  const char* claimed = std::getenv("STANDIN_CUPTI_VERSION");
+  *version = claimed != nullptr ? std::strtoul(claimed, nullptr, 10) : 130001;
   return CUPTI_SUCCESS;
 }
 
@@ -137,11 +118,6 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
-  enabled.at(kind) = false;
-  return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   const std::uint64_t now = Now();
   const bool forced = (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0;
@@ -149,7 +125,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
     std::uint8_t* next = buffer.memory;
     for (Activity& activity : buffer.activities) {
       if (activity.start > now || IsNamed(activity, "untimed")) activity.start = activity.end = 0;
-      if (activity.end > now) activity.end = forced ? 0 : now;
+      if (activity.end > now) activity.end = 0;
       WriteRecord(activity, next);
       next += RecordSize(KindOf(activity));
     }

@@ -78,6 +78,11 @@ CUresult cuDeviceGetCount(int* count) {
   return CheckDevice(0);
 }
 
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return CheckDevice(ordinal);
+}
+
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   if (const CUresult error = CheckDevice(device)) return error;
   std::snprintf(name, size, "Stand-in GPU");

@@ -9,6 +9,7 @@
   ONE(cuGetErrorName, 6000, )                       \
   ONE(cuGetProcAddress, 11030, )                    \
   ONE(cuGetProcAddress, 12000, _v2)                 \
+  ONE(cuDeviceGet, 2000, )                          \
   ONE(cuDeviceGetCount, 2000, )                     \
   ONE(cuDeviceGetName, 2000, )                      \
   ONE(cuDeviceGetUuid, 9020, )                      \
@@ -39,13 +40,17 @@
   ONE(cuModuleGetFunction, 2000, )                  \
   ONE(cuLibraryLoadData, 12000, )                   \
   ONE(cuLibraryGetKernel, 12000, )                  \
+  ONE(cuKernelGetFunction, 12000, )                 \
   ONE(cuFuncGetName, 12030, )                       \
   ONE(cuKernelGetName, 12030, )                     \
   ONE(cuStreamCreate, 2000, )                       \
   ONE(cuStreamDestroy, 4000, _v2)                   \
   ONE(cuEventCreate, 2000, )                        \
+  ONE(cuEventQuery, 2000, )                         \
+  ONE(cuEventElapsedTime, 2000, )                   \
   ONE(cuEventSynchronize, 2000, )                   \
   TWO(cuEventRecord, 2000, , _ptsz)                 \
+  TWO(cuStreamWaitValue32, 11070, _v2, _ptsz)       \
   TWO(cuStreamWaitEvent, 3020, , _ptsz)             \
   TWO(cuStreamGetCtx, 9020, , _ptsz)                \
   TWO(cuStreamGetCtx, 12050, _v2, _ptsz)            \
@@ -82,6 +87,7 @@
   ONE(cuMemHostAlloc, 2020, )                       \
   ONE(cuMemFreeHost, 2000, )                        \
   ONE(cuMemHostRegister, 6050, _v2)                 \
+  ONE(cuMemHostGetDevicePointer, 3020, _v2)         \
   ONE(cuMemHostUnregister, 4000, )                  \
   ONE(cuMemPoolCreate, 11020, )                     \
   TWO(cuMemAllocAsync, 11020, , _ptsz)              \

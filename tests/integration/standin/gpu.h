@@ -18,6 +18,8 @@
 
 namespace standin {
 
+inline constexpr std::chrono::microseconds kPollingPeriod(100);
+
 struct Context;
 struct Graph;
 
@@ -43,6 +45,7 @@ struct Function {
   const void* module = nullptr;
   Context* context = nullptr;  // Null for a CUkernel, which belongs to no context.
   const char* name = nullptr;
+  std::atomic<bool> loaded = false;
 };
 
 // One operation of a stream, which is also what a graph's node is.
@@ -66,7 +69,10 @@ struct Graph {
 };
 
 struct Event {
-  std::uint64_t time = 0;
+  Context* context = nullptr;
+  std::uint32_t context_id = 0;
+  std::atomic<std::uint64_t> time = 0;
+  int waiting_records = 0;  // For queue.cpp, under its lock.
   Graph* capture = nullptr;
 };
 
@@ -124,11 +130,25 @@ std::uint32_t NewId();
 // timeline.cpp
 Stream* FindStream(CUstream handle, bool per_thread = kPerThread);
 Stream* NewStream(Context* context);
-Graph* CaptureOf(const Stream* stream);
 CUresult CheckUsable(const Context* context);
 CUresult Submit(Stream* stream, const Work& work);
 CUresult WaitUntil(const Context* context, std::uint64_t time);
+CUresult Synchronize(const Stream* stream);
+void AwaitValueWaits(const Context* context);
+bool IsBusy(const Stream* stream);
 bool IsHeld();
+
+// events.cpp
+CUresult RecordEvent(CUevent handle, Stream* stream);
+CUresult WaitForEvent(Stream* stream, CUevent handle);
+CUresult WaitForValue(Stream* stream, CUdeviceptr address, std::uint32_t value);
+
+// captures.cpp
+Graph* CaptureOf(const Stream* stream);
+CUresult BeginCapture(Stream* stream);
+CUresult EndCapture(Stream* stream, CUgraph* graph);
+CUresult IntrudeOnCapture();
+void NoteCallThatCapturesForbid();
 
 // memory.cpp
 CUresult Allocate(CUdeviceptr* address, std::size_t bytes, int device, const Context* owner,
@@ -136,8 +156,10 @@ CUresult Allocate(CUdeviceptr* address, std::size_t bytes, int device, const Con
 CUresult Free(CUdeviceptr address);
 void FreeAllOf(const Context* context);
 int DeviceAt(CUdeviceptr address);
+bool IsMapped(CUdeviceptr address);
 
 // modules.cpp
+void Load(Function& function, const Context* context);
 void UnloadAllOf(const Context* context);
 
 // graphs.cpp

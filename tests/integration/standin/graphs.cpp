@@ -1,6 +1,5 @@
 // Graphs. An executable graph is a copy, so it outlives the graph that it was made from.
 #include <algorithm>
-#include <utility>
 
 #include "tests/integration/standin/gpu.h"
 
@@ -114,12 +113,6 @@ CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* parameters)
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* handle) {
   if (As<Work>(node)->type != CU_GRAPH_NODE_TYPE_GRAPH) return CUDA_ERROR_INVALID_VALUE;
   return Give(handle, As<Work>(node)->child);
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
-  std::swap(*mode, current);
-  return CUDA_SUCCESS;
 }
 
 }  // extern "C"

@@ -1,4 +1,8 @@
-// The address space. Nothing is behind the addresses, so a shim that reads them crashes.
+// The address space. Nothing is behind the addresses, so a shim that reads them crashes. Only
+// cuMemHostAlloc gives real memory, for programs that fill it.
+#include <sys/mman.h>
+
+#include <cerrno>
 #include <map>
 
 #include "tests/integration/standin/gpu.h"
@@ -8,6 +12,7 @@ namespace {
 
 constexpr std::size_t kLargestAllocation = std::size_t{80} << 30;
 constexpr std::size_t kAlignment = 512;
+constexpr std::size_t kPage = 4096;
 
 struct Physical {
   int device;
@@ -19,6 +24,7 @@ struct Range {
   const Context* owner;
   bool managed;
   Physical* physical = nullptr;
+  bool mapped = false;  // Host memory that the GPU can read.
 };
 
 std::mutex mutex;
@@ -77,6 +83,12 @@ int DeviceAt(CUdeviceptr address) {
   return range != nullptr ? range->device : kHost;
 }
 
+bool IsMapped(CUdeviceptr address) {
+  const std::lock_guard lock(mutex);
+  const Range* range = RangeAt(address);
+  return range != nullptr && range->mapped;
+}
+
 extern "C" {
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
@@ -101,13 +113,28 @@ CUresult cuMemAllocHost(void** address, std::size_t bytes) {
 }
 
 CUresult cuMemHostAlloc(void** address, std::size_t bytes, unsigned /*flags*/) {
-  return cuMemAllocHost(address, bytes);
+  if (const CUresult error = cuMemAllocHost(address, bytes)) return error;
+  const auto start = reinterpret_cast<std::uintptr_t>(*address);
+  for (std::uintptr_t page = start & ~(kPage - 1); page < start + bytes; page += kPage) {
+    const void* made = mmap(As<char>(page), kPage, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    if (made == MAP_FAILED && errno != EEXIST) return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemFreeHost(void* address) { return Free(reinterpret_cast<CUdeviceptr>(address)); }
 
-CUresult cuMemHostRegister(void* address, std::size_t bytes, unsigned /*flags*/) {
-  return Place(reinterpret_cast<CUdeviceptr>(address), {bytes, kHost, CurrentContext(), false});
+CUresult cuMemHostRegister(void* address, std::size_t bytes, unsigned flags) {
+  NoteCallThatCapturesForbid();
+  const bool mapped = (flags & CU_MEMHOSTREGISTER_DEVICEMAP) != 0;
+  return Place(reinterpret_cast<CUdeviceptr>(address),
+               {bytes, kHost, CurrentContext(), false, nullptr, mapped});
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* on_device, void* address, unsigned /*flags*/) {
+  *on_device = reinterpret_cast<CUdeviceptr>(address);
+  return IsMapped(*on_device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemHostUnregister(void* address) { return cuMemFreeHost(address); }

@@ -1,4 +1,6 @@
 // Modules and libraries. Any image loads, and holds a kernel of any name.
+//
+// A CUkernel, and a function named `lazy`, is loaded at its first launch if not before.
 #include <cstring>
 
 #include "tests/integration/standin/gpu.h"
@@ -13,6 +15,7 @@ Function* NewFunction(const void* module, Context* context, const char* name) {
   function->module = module;
   function->context = context;
   function->name = strdup(name);
+  function->loaded = context != nullptr && std::strcmp(name, "lazy") != 0;
   return function;
 }
 
@@ -26,6 +29,11 @@ CUresult GetName(const char** name, const Function* function, bool in_context) {
 }
 
 }  // namespace
+
+// Loading waits for the GPU, which it would do for ever behind a wait that its own thread must end.
+void Load(Function& function, const Context* context) {
+  if (!function.loaded && !function.loaded.exchange(true)) AwaitValueWaits(context);
+}
 
 void UnloadAllOf(const Context* context) {
   functions.ReleaseIf([&](const Function& function) { return function.context == context; });
@@ -56,6 +64,14 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* /*image*/, CUjit_opti
 
 CUresult cuLibraryGetKernel(CUkernel* handle, CUlibrary library, const char* name) {
   return Give(handle, NewFunction(library, nullptr, name));
+}
+
+CUresult cuKernelGetFunction(CUfunction* handle, CUkernel kernel) {
+  const char* name = nullptr;
+  if (const CUresult error = cuKernelGetName(&name, kernel)) return error;
+  if (CurrentContext() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  Load(*As<Function>(kernel), CurrentContext());
+  return Give(handle, NewFunction(As<Function>(kernel)->module, CurrentContext(), name));
 }
 
 CUresult cuFuncGetName(const char** name, CUfunction handle) {

@@ -1,6 +1,4 @@
 // Launches, waits, capture and ordered allocation. Compiled once for each kind of default stream.
-#include <algorithm>
-
 #include "tests/integration/standin/gpu.h"
 
 namespace standin {
@@ -8,19 +6,20 @@ namespace {
 
 constexpr unsigned kMostThreadsInBlock = 1024;
 
+Context* ContextOf(CUstream handle) {
+  const Stream* stream = FindStream(handle);
+  return stream != nullptr ? stream->context : nullptr;
+}
+
 CUresult Launch(CUfunction handle, const Dimensions& grid, const Dimensions& block,
                 CUstream stream) {
   auto* function = As<Function>(handle);
   if (function == nullptr || !function->live) return CUDA_ERROR_INVALID_HANDLE;
   if (block[0] * block[1] * block[2] > kMostThreadsInBlock) return CUDA_ERROR_INVALID_VALUE;
+  Load(*function, ContextOf(stream));
   return Submit(
       FindStream(stream),
       {.type = CU_GRAPH_NODE_TYPE_KERNEL, .function = function, .grid = grid, .block = block});
-}
-
-Context* ContextOf(CUstream handle) {
-  const Stream* stream = FindStream(handle);
-  return stream != nullptr ? stream->context : nullptr;
 }
 
 }  // namespace
@@ -73,47 +72,31 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* handle, CUgreenCtx* green
 
 CUresult cuStreamQuery(CUstream stream) {
   if (const CUresult error = CheckUsable(ContextOf(stream))) return error;
-  return IsHeld() || Now() < FindStream(stream)->busy_until ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+  return IsBusy(FindStream(stream)) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream handle) {
-  const Stream* stream = FindStream(handle);
-  if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  return WaitUntil(stream->context, stream->busy_until);
+CUresult cuStreamSynchronize(CUstream stream) { return Synchronize(FindStream(stream)); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return RecordEvent(event, FindStream(stream));
 }
 
-CUresult cuEventRecord(CUevent event, CUstream handle) {
-  const Stream* stream = FindStream(handle);
-  if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  *As<Event>(event) = {stream->busy_until, CaptureOf(stream)};
-  return CUDA_SUCCESS;
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return WaitForEvent(FindStream(stream), event);
 }
 
-// Waiting for a captured event draws this stream into the capture.
-CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned /*flags*/) {
-  Stream* stream = FindStream(handle);
-  if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  stream->busy_until = std::max(stream->busy_until.load(), As<Event>(event)->time);
-  if (Graph* capture = As<Event>(event)->capture) stream->capture = capture;
-  return CUDA_SUCCESS;
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  if (flags != CU_STREAM_WAIT_VALUE_EQ) return CUDA_ERROR_NOT_SUPPORTED;
+  return WaitForValue(FindStream(stream), address, value);
 }
 
-CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode /*mode*/) {
-  Stream* stream = FindStream(handle);
-  if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  if (stream == &stream->context->legacy_stream) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-  stream->capture = NewGraph();
-  stream->capture->capturing = true;
-  return CUDA_SUCCESS;
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return BeginCapture(FindStream(stream));
 }
 
-CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
-  Stream* stream = FindStream(handle);
-  Graph* capture = CaptureOf(stream);
-  if (capture == nullptr) return CUDA_ERROR_ILLEGAL_STATE;
-  capture->capturing = false;
-  stream->capture = nullptr;
-  return Give(graph, capture);
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return EndCapture(FindStream(stream), graph);
 }
 
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {

@@ -1,10 +1,10 @@
-// Streams and events, when each piece of work runs, and the controls that tests use.
-#include <algorithm>
+// Streams, how long each piece of work takes, and the controls that tests use.
+#include <cstdlib>
 #include <string_view>
 #include <thread>
 #include <utility>
 
-#include "tests/integration/standin/gpu.h"
+#include "tests/integration/standin/queue.h"
 
 namespace standin {
 namespace {
@@ -12,10 +12,10 @@ namespace {
 constexpr std::uint64_t kNanosecondsPerBlock = 1000;
 
 Pool<Stream> streams;
-std::atomic<Observer> observer = nullptr;
+std::atomic<bool> launches_block = std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr;
 std::atomic<bool> held = false;
 thread_local CUresult injected_error = CUDA_SUCCESS;
-thread_local Stream thread_stream;
+thread_local Stream* thread_stream = nullptr;  // Its work may outlast the thread.
 
 int DeviceOf(CUmemorytype type, CUdeviceptr address) {
   return type == CU_MEMORYTYPE_HOST ? kHost : DeviceAt(address);
@@ -48,16 +48,7 @@ void Run(Stream& stream, const Work& work, Activity activity) {
   } else {
     return;
   }
-
-  std::uint64_t free_at = stream.busy_until;
-  do {
-    activity.start = std::max(Now(), free_at);
-    activity.end = activity.start + duration;
-  } while (!stream.busy_until.compare_exchange_weak(free_at, activity.end));
-  std::uint64_t latest = context.busy_until;
-  while (latest < activity.end && !context.busy_until.compare_exchange_weak(latest, activity.end)) {
-  }
-  if (const Observer notify = observer) notify(activity);
+  Enqueue({.stream = &stream, .context = &context, .duration = duration, .activity = activity});
 }
 
 }  // namespace
@@ -68,9 +59,9 @@ Stream* FindStream(CUstream handle, bool per_thread) {
   Context* context = CurrentContext();
   if (context == nullptr) return nullptr;
   if (handle == CU_STREAM_LEGACY) return &context->legacy_stream;
-  if (thread_stream.id == 0) thread_stream.id = NewId();
-  thread_stream.context = context;
-  return &thread_stream;
+  if (thread_stream == nullptr) thread_stream = NewStream(context);
+  thread_stream->context = context;
+  return thread_stream;
 }
 
 Stream* NewStream(Context* context) {
@@ -79,12 +70,6 @@ Stream* NewStream(Context* context) {
   stream->id = NewId();
   stream->capture = nullptr;
   return stream;
-}
-
-Graph* CaptureOf(const Stream* stream) {
-  return stream != nullptr && stream->capture != nullptr && stream->capture->capturing
-             ? stream->capture
-             : nullptr;
 }
 
 CUresult CheckUsable(const Context* context) {
@@ -98,19 +83,34 @@ CUresult Submit(Stream* stream, const Work& work) {
   if (const CUresult error = CheckUsable(stream->context)) return error;
   if (Graph* capture = CaptureOf(stream)) {
     capture->nodes.push_back(work);
-  } else {
-    Run(*stream, work,
-        {.device = stream->context->device,
-         .context_id = stream->context->id,
-         .stream_id = stream->id,
-         .correlation_id = NewId()});
+    return CUDA_SUCCESS;
   }
-  return CUDA_SUCCESS;
+  Run(*stream, work,
+      {.device = stream->context->device,
+       .context_id = stream->context->id,
+       .stream_id = stream->id,
+       .correlation_id = NewId()});
+  return launches_block ? Synchronize(stream) : CUDA_SUCCESS;
 }
 
 CUresult WaitUntil(const Context* context, std::uint64_t time) {
-  while (held || Now() < time) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  while (held || Now() < time) std::this_thread::sleep_for(kPollingPeriod);
   return CheckUsable(context);
+}
+
+CUresult Synchronize(const Stream* stream) {
+  if (stream == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  AwaitNoneWaiting([&](const Step& step) { return step.stream == stream; });
+  return WaitUntil(stream->context, stream->busy_until);
+}
+
+void AwaitValueWaits(const Context* context) {
+  AwaitNoneWaiting([&](const Step& step) { return step.context == context; });
+}
+
+bool IsBusy(const Stream* stream) {
+  return held || AnyWaiting([&](const Step& step) { return step.stream == stream; }) ||
+         Now() < stream->busy_until;
 }
 
 bool IsHeld() { return held; }
@@ -127,15 +127,13 @@ CUresult cuStreamDestroy(CUstream handle) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* handle, unsigned /*flags*/) { return Give(handle, new Event); }
-
-CUresult cuEventSynchronize(CUevent handle) {
-  return WaitUntil(CurrentContext(), As<Event>(handle)->time);
+// As CUDA_LAUNCH_BLOCKING does: a launch returns when its stream has finished.
+CUresult standinBlockLaunches(int block) {
+  launches_block = block != 0;
+  return CUDA_SUCCESS;
 }
 
-void standinObserve(Observer new_observer) { observer = new_observer; }
-
-// While held, no wait returns and no stream is ready.
+// While held, no wait returns and no stream or event is ready.
 CUresult standinHold(int hold) {
   held = hold != 0;
   return CUDA_SUCCESS;
@@ -150,13 +148,11 @@ CUresult standinFailNext(CUresult error) {
 // Plays the CUDA runtime: one of its functions has just returned after this long.
 CUresult standinRuntimeCall(std::uint32_t callback_id, std::uint64_t nanoseconds) {
   const std::uint64_t now = Now();
-  if (const Observer notify = observer) {
-    notify({.kind = Activity::Kind::kRuntimeCall,
-            .start = now - nanoseconds,
-            .end = now,
-            .correlation_id = NewId(),
-            .callback_id = callback_id});
-  }
+  Notify({.kind = Activity::Kind::kRuntimeCall,
+          .start = now - nanoseconds,
+          .end = now,
+          .correlation_id = NewId(),
+          .callback_id = callback_id});
   return CUDA_SUCCESS;
 }
 
