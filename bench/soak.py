@@ -55,11 +55,13 @@ def _flatness(readings: list[Reading]) -> dict[str, str]:
     pace = max(late_seconds / early_seconds, late_launches / early_launches)
     flat = (host[1] - host[0] <= _HOST_SLACK_MIB and gpu[1] - gpu[0] <= _GPU_SLACK_MIB and
             late_cpu <= _CPU_FACTOR * pace * early_cpu + _CPU_SLACK_SECONDS)
+    # Memory that another program gave back would hide a leak.
+    disturbed = flat and gpu[0] - gpu[1] > _GPU_SLACK_MIB
     return {"RSS, MiB": f"{host[0]:.1f} → {host[1]:.1f}",
             "GPU, MiB": f"{gpu[0]:.0f} → {gpu[1]:.0f}",
             "timer, ms/s": f"{1e3 * early_cpu / early_seconds:.1f} → "
                            f"{1e3 * late_cpu / late_seconds:.1f}",
-            "flat": met_if(flat)}
+            "flat": "unresolved: the GPU was shared" if disturbed else met_if(flat)}
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:

@@ -95,7 +95,7 @@ class Worker:
         return file_name in Path(f"/proc/{self.pid}/maps").read_text()
 
     def timer_cpu_seconds(self) -> float:
-        """Of the shim's timer thread, and of any that CUPTI started from it under its name."""
+        """Of the shim's threads, which all have one name."""
         ticks = [sum(map(int, stat.rpartition(")")[2].split()[11:13]))
                  for task in Path(f"/proc/{self.pid}/task").iterdir()
                  if "(cupti-exporter)" in (stat := (task / "stat").read_text())]
