@@ -90,6 +90,7 @@ int main(int argc, char** argv) {
   }
   const bool probe = argument == "--probe";
   char* end = nullptr;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole C string.
   const double seconds = std::strtod(argument.data(), &end);
   if (argc > 2 || !(probe || (*end == '\0' && seconds > 0))) {
     std::fputs(cupti_exporter::kUsage, stderr);

@@ -15,7 +15,7 @@ constexpr std::size_t kMaxSpareBuffers = 16;
 constexpr std::size_t kMaxWaitingRecords = std::size_t{1} << 19;
 
 // CUPTI's callbacks carry no pointer of ours.
-RecordInbox* inbox = nullptr;
+RecordInbox* the_inbox = nullptr;
 
 std::optional<Direction> DirectionOf(std::uint8_t copy_kind) {
   switch (copy_kind) {
@@ -121,14 +121,14 @@ struct BufferReading {
 
 RecordInbox::RecordInbox(const Cupti& cupti, Shapes& shapes) : cupti_(cupti), shapes_(shapes) {
   spare_.reserve(kMaxSpareBuffers);
-  inbox = this;
+  the_inbox = this;
   const CUptiResult result = cupti.registerCallbacks(
       [](std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
         *max_records = 0;
-        inbox->Lend(buffer, size);
+        the_inbox->Lend(buffer, size);
       },
       [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t valid_bytes) {
-        inbox->Receive(buffer, valid_bytes);
+        the_inbox->Receive(buffer, valid_bytes);
       });
   if (result != CUPTI_SUCCESS) {
     throw TracingUnavailable("cupti_refused",
