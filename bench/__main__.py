@@ -52,8 +52,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--set takes KEY=VALUE")
     if min(arguments.scale, arguments.soak_launches, arguments.soak_seconds) <= 0:
         parser.error("--scale and the soak's figures must be above 0")
-    if {"torch", "accuracy"} & {*arguments.sections} and not importlib.util.find_spec("torch"):
-        parser.error("the sections torch and accuracy need PyTorch: leave them out of --sections")
+    need_torch = {"windows", "torch", "accuracy"} & {*arguments.sections}
+    if need_torch and not importlib.util.find_spec("torch"):
+        parser.error(f"PyTorch is missing: leave {', '.join(sorted(need_torch))} out of --sections")
     return arguments
 
 
@@ -79,8 +80,8 @@ def main() -> int:
         arguments.native_program.resolve(), arguments.soak_launches, arguments.soak_seconds)
 
     chosen = set(arguments.sections)
-    if "windows" in chosen or ("torch" in chosen and "launch_bound" in arguments.loads):
-        chosen.add("hooks")  # Their verdicts build on its costs.
+    if "torch" in chosen and "launch_bound" in arguments.loads:
+        chosen.add("hooks")  # Its verdict builds on their costs.
     seconds = {}
     for name in (name for name in SECTIONS if name in chosen):
         began = time.monotonic()

@@ -4,10 +4,20 @@ from statistics import median
 from .estimate import Estimate, split
 from .stage import Benchmark, Stage
 from .variant import BARE, EXACT, LAUNCH_TARGET_NS, LIGHT, SAMPLED
+from .worker import Worker
 
 TRIVIAL_CALLS = ("cuCtxGetDevice", "cuDevicePrimaryCtxGetState")
 LAUNCH = "cuLaunchKernel"
 _TRIVIAL_TARGET_NS = {LIGHT: 5.0}
+
+
+def ask_for_pairs(worker: Worker, function: str, threads: int,
+                  seconds: float) -> tuple[list[float], list[float]]:
+    """For each pair, the nanoseconds that the job's entry point adds, and the driver's own."""
+    pairs = worker.ask("pair", function, threads, seconds, work_seconds=seconds)
+    if bool(pairs["intercepted"]) != bool(worker.variant.mode):
+        raise worker.failure("is intercepted" if worker.variant == BARE else "has no hook")
+    return [a - b for a, b in zip(pairs["hooked_ns"], pairs["raw_ns"])], pairs["raw_ns"]
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
@@ -21,16 +31,14 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
         for worker in workers:
             variant = worker.variant
             with stage.surviving(variant):
-                pairs = worker.ask("pair", function, threads, seconds * benchmark.scale)
-                if bool(pairs["intercepted"]) != bool(variant.mode):
-                    raise worker.failure("is intercepted" if variant == BARE else "has no hook")
-                differences = [a - b for a, b in zip(pairs["hooked_ns"], pairs["raw_ns"])]
+                differences, raw = ask_for_pairs(worker, function, threads,
+                                                 seconds * benchmark.scale)
                 # Medians shed interrupts and window edges; the windows section measures those.
                 added = Estimate.mean([median(part) for part in split(differences, 20)])
                 benchmark.hook_ns[variant, call] = data[f"{variant.name} {call}"] = added
                 rows.append({
                     "call": call, "variant": variant.name,
-                    "driver's, ns": f"{median(pairs['raw_ns']):.1f}", "added, ns": f"{added:.1f}",
+                    "driver's, ns": f"{median(raw):.1f}", "added, ns": f"{added:.1f}",
                     "target": f"{targets[variant]:g}" if variant in targets else "",
                     "verdict": added.verdict(targets.get(variant))})
     benchmark.report.table("Hooks alone, paired inside one process", rows, data)

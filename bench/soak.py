@@ -1,13 +1,14 @@
-"""Many millions of launches and graph nodes, all at once: nothing of the shim's may grow."""
+"""Many millions of launches and graph nodes: nothing of the shim's may grow."""
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Sequence
 
 from .estimate import MISSED, met_if, split
 from .stage import Benchmark, Stage, own_view
 from .variant import EXACT, SAMPLED
-from .worker import Worker, WorkerFailed
+from .worker import Worker
+
+_LOADS = {"launches": "launch_loop 8", "graph nodes": "graph"}
 
 # The second and last quarters are compared. These allow for allocators that grow in steps, and
 # for CPU time being counted in ticks.
@@ -22,7 +23,7 @@ class Reading:
     seconds: float
     launches: int
     host_mib: float
-    gpu_mib: float  # Of the whole GPU, so one worker's leak shows in the readings of all.
+    gpu_mib: float  # Of the whole GPU, so each job has it alone.
     timer_seconds: float
 
 
@@ -37,10 +38,9 @@ def _soak(benchmark: Benchmark, worker: Worker, launches_per_step: int) -> list[
     return readings
 
 
-def _spent(readings: Sequence[Reading]) -> tuple[float, float, int]:
+def _spent(readings: Sequence[Reading]) -> tuple[float, float]:
     first, last = readings[0], readings[-1]
-    return (last.timer_seconds - first.timer_seconds, last.seconds - first.seconds,
-            last.launches - first.launches)
+    return last.timer_seconds - first.timer_seconds, last.seconds - first.seconds
 
 
 def _flatness(readings: list[Reading]) -> dict[str, str]:
@@ -49,10 +49,8 @@ def _flatness(readings: list[Reading]) -> dict[str, str]:
     _, early, _, late = split(readings, 4)
     host = [max(reading.host_mib for reading in part) for part in (early, late)]
     gpu = [max(reading.gpu_mib for reading in part) for part in (early, late)]
-    (early_cpu, early_seconds, early_launches) = _spent(early)
-    (late_cpu, late_seconds, late_launches) = _spent(late)
-    # A worker speeds up when others finish, so the timer may keep pace with time or with launches.
-    pace = max(late_seconds / early_seconds, late_launches / early_launches)
+    (early_cpu, early_seconds), (late_cpu, late_seconds) = _spent(early), _spent(late)
+    pace = late_seconds / early_seconds
     flat = (host[1] - host[0] <= _HOST_SLACK_MIB and gpu[1] - gpu[0] <= _GPU_SLACK_MIB and
             late_cpu <= _CPU_FACTOR * pace * early_cpu + _CPU_SLACK_SECONDS)
     # Memory that another program gave back would hide a leak.
@@ -65,32 +63,26 @@ def _flatness(readings: list[Reading]) -> dict[str, str]:
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
-    loads = {"launches": "flood", "graph nodes": "graph"}
-    jobs = [(title, stage.spawn(variant))
-            for variant in benchmark.among(SAMPLED, EXACT) for title in loads]
-    at_start = [worker.receive()["launches"] for _, worker in jobs]
-    sizes = [worker.ask("load", index, loads[title])["launches_per_step"]
-             for index, (title, worker) in enumerate(jobs)]
-    with ThreadPoolExecutor() as threads:
-        outcomes = [threads.submit(_soak, benchmark, worker, size)
-                    for (_, worker), size in zip(jobs, sizes)]
-
-    final = stage.settled_scrape()
     rows, data = [], {}
-    for (title, worker), earlier, outcome in zip(jobs, at_start, outcomes):
-        job = f"{title}, {worker.variant.name}"
-        try:
-            readings = data[job] = outcome.result()
-            stage.confirm(worker, final)
-        except (WorkerFailed, OSError) as failure:
-            benchmark.report.failure(f"{job}: {failure}")
-            continue
-        last = readings[-1]
-        counted = final.total("cuda_kernel_launches_total", pid=worker.pid) or 0
-        miscount = round(counted) - earlier - last.launches
-        cut = "" if last.launches >= benchmark.soak_launches else " (out of time)"
-        rows.append({"job": job, "ran": f"{last.launches / 1e6:.1f} M in {last.seconds:.0f} s{cut}",
-                     **_flatness(readings),
-                     "count": f"{MISSED} by {miscount:+}" if miscount else "exact",
-                     "shim's view": own_view(final, worker)})
+    for variant in benchmark.among(SAMPLED, EXACT):
+        for title, load in _LOADS.items():
+            with stage.surviving(variant):
+                worker = stage.spawn(variant)
+                earlier = worker.receive()["launches"]
+                size = worker.ask("load", 0, load)["launches_per_step"]
+                job = f"{title}, {variant.name}"
+                readings = data[job] = _soak(benchmark, worker, size)
+                final = stage.settled_scrape()
+                stage.confirm(worker, final)
+                worker.finish()
+
+                last = readings[-1]
+                counted = final.total("cuda_kernel_launches_total", pid=worker.pid) or 0
+                miscount = round(counted) - earlier - last.launches
+                cut = "" if last.launches >= benchmark.soak_launches else " (out of time)"
+                rows.append({"job": job,
+                             "ran": f"{last.launches / 1e6:.1f} M in {last.seconds:.0f} s{cut}",
+                             **_flatness(readings),
+                             "count": f"{MISSED} by {miscount:+}" if miscount else "exact",
+                             "shim's view": own_view(final, worker)})
     benchmark.report.table("Soak: second quarter → last quarter", rows, data)

@@ -57,31 +57,32 @@ class _DecoderLayer(nn.Module):
         return x + self.down(functional.silu(gate) * value)
 
 
-def decode() -> Step:
-    width, tokens = 1024, 32000
-    with torch.device("cuda"):
-        model = nn.Sequential(
-            nn.Embedding(tokens, width), *(_DecoderLayer(width, 512) for _ in range(20)),
-            nn.Linear(width, tokens, bias=False)).to(torch.bfloat16).requires_grad_(False)
-        token = torch.zeros(1, dtype=torch.long)
+class Decoding:
+    """The graph holds only the addresses of the weights, so this keeps them alive."""
 
-    def next_token() -> None:
-        token.copy_(model(token).argmax(-1))
+    def __init__(self) -> None:
+        width, tokens = 1024, 32000
+        with torch.device("cuda"):
+            self._model = nn.Sequential(
+                nn.Embedding(tokens, width), *(_DecoderLayer(width, 512) for _ in range(20)),
+                nn.Linear(width, tokens, bias=False)).to(torch.bfloat16).requires_grad_(False)
+            self.token = torch.zeros(1, dtype=torch.long)
 
-    # Libraries set themselves up at their first use on a stream, which capture forbids.
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        next_token()
-    with torch.cuda.graph(graph, stream=stream):
-        next_token()
+        # Libraries set themselves up at their first use on a stream, which capture forbids.
+        stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            self._next_token()
+        with torch.cuda.graph(self.graph, stream=stream):
+            self._next_token()
 
-    # The graph holds only the addresses of the weights, so the step must keep them alive.
-    def step(weights: nn.Module = model) -> object:
-        graph.replay()
-        return token.item()
+    def _next_token(self) -> None:
+        self.token.copy_(self._model(self.token).argmax(-1))
 
-    return step
+    def __call__(self) -> object:
+        self.graph.replay()
+        return self.token.item()
 
 
-LOADS = {load.__name__: load for load in (launch_bound, gpu_bound, decode)}
+LOADS: dict[str, Callable[[], Step]] = {
+    "launch_bound": launch_bound, "gpu_bound": gpu_bound, "decode": Decoding}

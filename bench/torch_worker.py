@@ -7,7 +7,8 @@ import time
 
 import torch
 
-from .torch_loads import LOADS, Step
+from .paired_decoding import pair
+from .torch_loads import LOADS, Decoding, Step
 
 
 def turn(step: Step, core: int, most_steps: int, most_seconds: float) -> list[int]:
@@ -55,6 +56,9 @@ def main() -> None:
         elif verb == "turn" and step:
             steps = turn(step, core, int(words[0]), float(words[1]))
             print(json.dumps({"step_ns": steps}), file=answers)
+        elif verb == "pair" and isinstance(step, Decoding):
+            pairs = pair(step, float(words[2]), lambda each, steps: turn(each, core, steps, 60))
+            print(json.dumps(pairs), file=answers)
         else:
             sys.exit(f"torch_worker: unexpected request: {line}")
 

@@ -1,44 +1,56 @@
-"""What tracing windows and the timer add to an unbroken launch loop, inside one process."""
-from statistics import fmean, median
+"""What hooks and windows together add, by means of pairs inside one process."""
+from dataclasses import dataclass
+from statistics import fmean
 
-from .estimate import Estimate
-from .hooks import LAUNCH
-from .stage import Benchmark, Stage, own_view, traced_share
-from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED
+from .estimate import Estimate, split
+from .hooks import LAUNCH, ask_for_pairs
+from .stage import Benchmark, Stage, traced_share
+from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET
 
-_SECONDS = {BARE: 5, LIGHT: 4, SAMPLED: 8}
-_SLOW = 1.15  # Of the median. It only sorts batches for the reader; the verdict does not use it.
+# Only `sampled` has windows, and it takes many to know their mean.
+_SECONDS = {BARE: 4, LIGHT: 6, SAMPLED: 12}
+_WARM_UP_SECONDS = {SAMPLED: 2}
+
+
+@dataclass(frozen=True)
+class Pairing:
+    load: str
+    function: str
+    threads: int = 1
+    torch: bool = False
+
+
+_PAIRINGS = (Pairing("launch_loop", LAUNCH), Pairing("threads", LAUNCH, threads=8),
+             Pairing("decode", "cuGraphLaunch", torch=True))
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
-    rows, excess = [], {}
-    for worker in stage.start(benchmark.among(*_SECONDS)):
-        variant = worker.variant
-        with stage.surviving(variant):
-            launches = worker.ask("load", 0, "launch_loop", 1)["launches_per_step"]
-            worker.run_for(2.5 if variant.traces else 0.2)
+    pairings = [pairing for pairing in _PAIRINGS if pairing.load in benchmark.loads]
+    teams = [[stage.spawn(variant, pairing.torch) for variant in benchmark.among(*_SECONDS)]
+             for pairing in pairings]
+    for worker in stage.workers:
+        worker.receive()
+    rows, data = [], {}
+    for pairing, team in zip(pairings, teams):
+        for worker in team:
+            variant = worker.variant
+            if pairing.torch:
+                worker.ask("load", 0, pairing.load)
+            call = (pairing.function, pairing.threads)
+            ask_for_pairs(worker, *call, _WARM_UP_SECONDS.get(variant, 0.2))
             before = stage.exporter.scrape()
-            seconds = [[batch / launches for batch in worker.run_for(1)]
-                       for _ in range(max(3, round(_SECONDS[variant] * benchmark.scale)))]
+            differences, raw = ask_for_pairs(worker, *call, _SECONDS[variant] * benchmark.scale)
             after = stage.exporter.scrape()
             stage.confirm(worker, after)
 
-            # The median batch lies outside the windows, so the mean exceeds it by what they cost.
-            # Interrupts also raise the mean; bare's excess takes those out again.
-            excess[variant.name] = Estimate.mean([fmean(one) - median(one) for one in seconds])
-            batches = [batch for one in seconds for batch in one]
-            usual = median(batches)
-            slow = [batch for batch in batches if batch > _SLOW * usual]
-            row = {"variant": variant.name, "usual, ns": f"{usual:.0f}",
-                   "slow batches": f"{len(slow) / len(batches):.1%} at {fmean(slow or [0]):.0f} ns",
-                   "mean less median, ns": f"{excess[variant.name]:.1f}"}
-            if variant != BARE:
-                added = benchmark.hook_ns[variant, LAUNCH] + excess[variant.name] - excess["bare"]
-                share = traced_share(before, after, [worker])
-                target = LAUNCH_TARGET_NS[variant]
-                row |= {"with the hook, ns": f"{added:.1f}", "target": str(target),
-                        "verdict": added.verdict(target) if share < 0.4 else
-                        "unresolved: the median batch may be traced",
-                        "traced": f"{share:.1%}", "shim's view": own_view(after, worker)}
-            rows.append(row)
-    benchmark.report.table("Added to a native launch: hook, windows and timer", rows, excess)
+            added = Estimate.mean([fmean(part) for part in split(differences, 12)])
+            data[f"{variant.name} {pairing.load}"] = added
+            text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
+            if pairing.torch:
+                added *= 100 / fmean(raw)
+                text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
+            rows.append({"load": pairing.load, "variant": variant.name,
+                         "driver's, ns": f"{fmean(raw):.0f}", "added": text,
+                         "target": str(target or ""), "verdict": added.verdict(target),
+                         "traced": f"{traced_share(before, after, [worker]):.2%}"})
+    benchmark.report.table("Hooks and windows, paired inside one process", rows, data)

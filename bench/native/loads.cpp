@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -18,16 +17,6 @@ namespace {
 Load Launches(int threads, const std::vector<int>& cores) {
   auto loop = std::make_shared<LaunchLoop>(threads, cores);
   return {[loop] { return loop->Batch(JobsLaunch()); }, loop->launches_per_batch()};
-}
-
-// Never waits, and has several queues to fill, so that it keeps its pace on a shared GPU.
-Load Flood() {
-  constexpr int kLaunches = 250;
-  const std::array streams = {NewStream(), NewStream(), NewStream(), NewStream()};
-  auto step = [streams, empty = Kernel("empty")] {
-    for (CUstream stream : streams) LaunchMany(JobsLaunch(), empty, stream, kLaunches);
-  };
-  return {[step] { return NanosecondsOf(step); }, kLaunches * static_cast<int>(streams.size())};
 }
 
 Load ManyBlocks() {
@@ -97,7 +86,6 @@ Load MakeLoad(std::istream& description, const std::vector<int>& cores) {
   int count = 0;
   description >> name;
   if (name == "many_blocks") return ManyBlocks();
-  if (name == "flood") return Flood();
   if (name == "graph") return Graph();
   if (name == "launch_loop" && description >> count && count > 0) return Launches(count, cores);
   if (name == "ranks" && description >> path >> count && count > 0) return Rank(path, count);

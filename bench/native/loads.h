@@ -11,7 +11,7 @@ struct Load {
   int launches_per_step = 0;
 };
 
-// `description` is one of: launch_loop THREADS; many_blocks; flood; graph; ranks FILE COUNT.
+// `description` is one of: launch_loop THREADS; many_blocks; graph; ranks FILE COUNT.
 Load MakeLoad(std::istream& description, const std::vector<int>& cores);
 
 }  // namespace cupti_exporter::bench
