@@ -44,7 +44,7 @@ struct alignas(64) Process {
 
   // From a kernel's handle, GPU and size class to its ShapeId + 1; see describe_work.h.
   HandleIndex<15> kernel_shapes;
-  HandleIndex<12> copy_shapes;
+  HandleIndex<12> transfer_shapes;  // The same for copies and memsets.
 
   std::array<std::mutex, kMaxGpus> primary_mutexes;
 };

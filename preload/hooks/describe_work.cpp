@@ -21,7 +21,8 @@ ShapeId ShapeAt(Index& index, std::uint64_t key, MakeShape make_shape) {
 }
 
 ShapeId IdOf(Shape shape) {
-  return ShapeAt(process->copy_shapes, std::bit_cast<std::uint64_t>(shape), [&] { return shape; });
+  return ShapeAt(process->transfer_shapes, std::bit_cast<std::uint64_t>(shape),
+                 [&] { return shape; });
 }
 
 }  // namespace

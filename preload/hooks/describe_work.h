@@ -11,17 +11,16 @@ namespace cupti_exporter {
 
 struct KernelLaunch {
   CUfunction function;  // Or a CUkernel, which the driver takes in its place.
-  std::uint64_t blocks;
-  std::uint64_t threads_per_block;
+  std::uint64_t threads;
 
   // From any of the driver's structs that describe a launch.
   template <typename Parameters>
   static KernelLaunch Of(CUfunction function, const Parameters& of) {
-    return {function, std::uint64_t{of.gridDimX} * of.gridDimY * of.gridDimZ,
-            std::uint64_t{of.blockDimX} * of.blockDimY * of.blockDimZ};
+    return {function, std::uint64_t{of.gridDimX} * of.gridDimY * of.gridDimZ * of.blockDimX *
+                          of.blockDimY * of.blockDimZ};
   }
 
-  std::uint8_t size_class() const { return SizeClass(blocks * threads_per_block); }
+  std::uint8_t size_class() const { return SizeClass(threads); }
 
   // A handle is an aligned address of at most 52 bits, which leaves 15 for the rest.
   std::uint64_t CacheKey(std::uint8_t gpu, bool in_graph) const {

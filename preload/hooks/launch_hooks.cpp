@@ -72,8 +72,8 @@ template <typename... Rest>
 CUresult LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                       CUstream stream, Rest... rest) {
-  const KernelLaunch launch{function, std::uint64_t{grid_x} * grid_y * grid_z,
-                            std::uint64_t{block_x} * block_y * block_z};
+  const KernelLaunch launch{function,
+                            std::uint64_t{grid_x} * grid_y * grid_z * block_x * block_y * block_z};
   return Launch(launch, stream, function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
                 shared_bytes, stream, rest...);
 }
