@@ -21,6 +21,7 @@ include(cmake/CudaHeaders.cmake)
 find_package(Threads REQUIRED)
 
 add_subdirectory(snapshot)
+add_subdirectory(device)
 add_subdirectory(preload)
 add_subdirectory(exporter)
 add_subdirectory(examples)

@@ -32,9 +32,19 @@ max_kernels: 100
 max_functions: 300
 max_contexts: 32
 
-# Path of the CUPTI library, for mode exact. Empty means the copy that the job has loaded, else the
-# one in its Python environment, else the toolkit's.
+# --- Read by the shim, and by `serve --devices` ---
+
+# Path of the CUPTI library, for mode exact and for hardware counters. Empty means the copy that the
+# job has loaded, else the one in its Python environment, else the toolkit's.
 cupti_library: ""
+
+hardware:
+  # Where hardware counters come from: cupti, gpm or none. auto is cupti if `counters` names any or
+  # the GPU lacks GPM, else gpm. cupti locks DCGM and Nsight Compute out.
+  source: auto
+  # Further CUPTI metrics, such as [lts__t_sectors.sum]. `cupti-exporter counters` lists them, and
+  # `check-config --chip` checks them.
+  counters: []
 
 # --- Read by the exporter ---
 

@@ -20,6 +20,7 @@ add_library(exporter STATIC
   metrics/text_format.cpp
   metrics/workload_collector.cpp
   metrics/workload_ledger.cpp
+  node_sampler.cpp
   processes/folder_listing.cpp
   processes/recording.cpp
   processes/shared_folder.cpp
@@ -33,17 +34,11 @@ add_library(exporter STATIC
   whole_file.cpp)
 target_compile_definitions(exporter PRIVATE SHIM_DIRECTORY="${SHIM_DIRECTORY}")
 target_link_libraries(exporter
-  PUBLIC snapshot_reader fmt::fmt prometheus-cpp::core civetweb::civetweb ZLIB::ZLIB Threads::Threads
+  PUBLIC device snapshot_reader fmt::fmt prometheus-cpp::core civetweb::civetweb ZLIB::ZLIB Threads::Threads
   # The target gained its namespace in 0.8.
   PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(cupti-exporter
-  commands/check_config.cpp
-  commands/env.cpp
-  commands/record.cpp
-  commands/run.cpp
-  commands/serve.cpp
-  commands/summary.cpp
   main.cpp
   run/companion.cpp
   run/descriptors.cpp
@@ -51,6 +46,7 @@ add_executable(cupti-exporter
   run/job_server.cpp
   run/signal_witness.cpp
   run/tree_report.cpp)
+add_subdirectory(commands)
 target_link_libraries(cupti-exporter PRIVATE exporter CLI11::CLI11)
 set_target_properties(cupti-exporter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

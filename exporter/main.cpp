@@ -28,9 +28,13 @@ class CommandLine {
                     "Save the command's final metrics to this file.")
         ->type_name("FILE");
 
-    Add("serve", "Serve the metrics of every process that publishes to the folder")
-        ->add_option("--replay", path_, "Play this recording in a loop instead.")
-        ->type_name("DIR");
+    CLI::App* serve =
+        Add("serve", "Serve the metrics of every process that publishes to the folder");
+    CLI::Option* devices = serve->add_flag("--devices", devices_,
+                                           "Also sample every GPU of this node, idle ones too.");
+    serve->add_option("--replay", path_, "Play this recording in a loop instead.")
+        ->type_name("DIR")
+        ->excludes(devices);
     Add("env", "Print the export lines that turn the shim on");
     Add("summary", "Print the kernel, copy and API tables once")
         ->add_option("--pid", pids_, "Only these processes.")
@@ -120,7 +124,7 @@ class CommandLine {
     if (name == "env") return PrintEnvironment(configuration);
     if (name == "summary") return PrintSummary(configuration.settings, pids_);
     if (name == "record") return Record(configuration.settings, path_, duration_);
-    if (name == "serve") Serve(configuration.settings, path_);
+    if (name == "serve") Serve(configuration.settings, path_, devices_);
 
     // If the job's words began before `--`, that is one of them.
     if (rest.empty() && !run_.command.empty()) run_.command.erase(run_.command.begin());
@@ -136,6 +140,7 @@ class CommandLine {
   RunOptions run_;
   std::string path_;
   std::string duration_;
+  bool devices_ = false;
   std::vector<std::uint32_t> pids_;
 };
 

@@ -53,8 +53,8 @@ add_library(core MODULE
   lifecycle.cpp
   process.cpp
   publish/api_rows.cpp
-  publish/gpu_identity.cpp
   publish/gpu_rows.cpp
+  publish/job_devices.cpp
   publish/publisher.cpp
   sampling/gate_keeper.cpp
   sampling/sampled_times.cpp
@@ -62,10 +62,9 @@ add_library(core MODULE
   sampling/stopwatches.cpp
   timing/tracer.cpp
   tracing/cupti.cpp
-  tracing/cupti_search.cpp
   tracing/record_inbox.cpp
   tracing/traced_times.cpp)
-target_link_libraries(core PRIVATE shim_logic ${CMAKE_DL_LIBS})
+target_link_libraries(core PRIVATE shim_logic device)
 # The core brings its own C++ runtime and shows none of it, so the job's may be any other.
 target_link_options(core PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,--gc-sections,-z,defs,-z,now,-z,nodelete)

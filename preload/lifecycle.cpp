@@ -13,6 +13,7 @@
 #include "preload/hooks/hook_table.h"
 #include "preload/publish/publisher.h"
 #include "snapshot/label.h"
+#include "snapshot/process_id.h"
 
 namespace cupti_exporter {
 namespace {
@@ -20,6 +21,11 @@ namespace {
 pthread_key_t thread_exit_key;
 std::atomic<bool> started = false;
 std::atomic<Publisher*> publisher = nullptr;
+std::atomic<JobDevices*> job_devices = nullptr;
+
+void StopSampling() {
+  if (JobDevices* devices = job_devices) devices->Stop();
+}
 
 Settings SettingsFromVariables() {
   Settings settings = DefaultSettings();
@@ -43,6 +49,7 @@ void DetachThread(void* block) {
 void AfterForkInChild() {
   process->entry_points.mutex().unlock();
   publisher = nullptr;
+  job_devices = nullptr;
   if (started) {
     process->entry_points.Bypass();
   } else {
@@ -84,12 +91,24 @@ bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slo
 void StartMonitoring() {
   // A second thread does not wait: it may hold the loader's lock, which loading CUPTI needs.
   if (started.exchange(true)) return;
-  // Neither is ever destroyed.
-  publisher = new Publisher(*process, *new Tracer(*process));
+  const std::string id = RandomProcessId();
+  // None of these is ever destroyed.
+  auto* devices = new JobDevices(*process, id, [] { std::atexit(StopSampling); });
+  publisher = new Publisher(*process, id, *new Tracer(*process), *devices);
+  job_devices = devices;
   // Registered after the exit handlers of the driver and CUPTI, so that it runs before them.
   std::atexit([] {
+    StopSampling();
     if (Publisher* running = publisher) running->Finish();
   });
+}
+
+void BeforeContextOn(CUdevice device) {
+  if (JobDevices* devices = job_devices) devices->Use(device);
+}
+
+void AfterContextOn(CUdevice device) {
+  if (JobDevices* devices = job_devices) devices->AwaitCounters(device);
 }
 
 // From a stub, at a thread's first driver call. Returns where that call goes on.

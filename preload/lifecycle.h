@@ -1,9 +1,15 @@
 #pragma once
 
+#include <cuda.h>
+
 namespace cupti_exporter {
 
 // Starts GPU timing and the timer, the first time that cuInit succeeds. Until then the shim has
 // no thread, so a process that only loads the driver may fork and exit as it likes.
 void StartMonitoring();
+
+// Around each call that may make a context: a GPU is sampled from the job's first one on it.
+void BeforeContextOn(CUdevice device);
+void AfterContextOn(CUdevice device);
 
 }  // namespace cupti_exporter

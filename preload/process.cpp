@@ -6,7 +6,7 @@
 #include <csignal>
 #include <new>
 
-#include "preload/background_thread.h"
+#include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
 namespace {

@@ -11,9 +11,12 @@ add_custom_command(
 add_library(snapshot STATIC
   ${generated}/snapshot/snapshot_generated.h
   label.cpp
+  own_folder.cpp
+  pause_request.cpp
   setting_values.cpp
   settings.cpp
-  writer.cpp)
+  writer.cpp
+  writer_lock.cpp)
 target_include_directories(snapshot SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 
 # Apart from `snapshot`, because the shim never reads.

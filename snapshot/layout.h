@@ -4,6 +4,8 @@
 //   <directory>/<uid>/                mode 0755
 //     <process_id>.snapshot           mode 0644, replaced by rename from <process_id>.partial
 //     <process_id>.lock               mode 0644, never renamed, made before the first snapshot
+//     <gpu>.lease                     a symbolic link; see device/election.h
+//     paused, <process_id>.paused     empty; see pause_request.h
 //
 // A writer holds flock(LOCK_EX) on its lock file for life, so a reader that gets LOCK_SH knows that
 // the writer is dead, whatever PID namespace it was in. A writer remakes whatever was deleted.
@@ -17,6 +19,9 @@ namespace cupti_exporter {
 inline constexpr std::string_view kSnapshotSuffix = ".snapshot";
 inline constexpr std::string_view kPartialSuffix = ".partial";
 inline constexpr std::string_view kLockSuffix = ".lock";
+inline constexpr std::string_view kLeaseSuffix = ".lease";
+inline constexpr std::string_view kPauseSuffix = ".paused";
+inline constexpr std::string_view kPauseAllName = "paused";
 
 // Each `run` appends a random token, after a colon if there is one already.
 inline constexpr const char* kTreeVariable = "CUPTI_EXPORTER_TREE";
@@ -30,6 +35,9 @@ inline constexpr std::size_t kMaxGpus = 64;
 inline constexpr std::size_t kMaxKernelRows = 8192;  // Over all GPUs, besides one `other` on each.
 inline constexpr std::size_t kMaxFunctionRows = 4096;
 inline constexpr std::size_t kMaxErrorRows = 128;
+inline constexpr std::size_t kMaxDevices = 128;      // Whole GPUs and MIG instances.
+inline constexpr std::size_t kMaxReadingRows = 256;  // On each device.
+inline constexpr std::size_t kMaxExtraCounters = 64;
 inline constexpr std::size_t kMaxContextRows = 1024;  // Over all GPUs, besides one `other` on each.
 
 }  // namespace cupti_exporter

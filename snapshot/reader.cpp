@@ -1,7 +1,6 @@
 #include "snapshot/reader.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -176,13 +175,6 @@ ReadResult ReadSnapshot(int folder, const std::string& name) {
   const ssize_t length = read(file.get(), bytes.data(), size);
   if (length < 0) return {nullptr, Rejection::kUnreadable};
   return ParseSnapshot({bytes.data(), static_cast<std::size_t>(length)});
-}
-
-WriterLock ProbeWriterLock(int folder, const std::string& process_id) {
-  const std::string name = process_id + std::string(kLockSuffix);
-  const Descriptor file(openat(folder, name.c_str(), kOpenFlags));
-  if (!file) return WriterLock::kMissing;
-  return flock(file.get(), LOCK_SH | LOCK_NB) == 0 ? WriterLock::kReleased : WriterLock::kHeld;
 }
 
 }  // namespace cupti_exporter

@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "snapshot/snapshot_generated.h"
+#include "snapshot/writer_lock.h"
 
 namespace cupti_exporter {
 
@@ -36,9 +37,5 @@ ReadResult ParseSnapshot(std::span<const std::uint8_t> bytes);
 
 // Follows no link at the end of `name`, and never blocks on a FIFO.
 ReadResult ReadSnapshot(int folder, const std::string& name);
-
-enum class WriterLock { kHeld, kReleased, kMissing };
-
-WriterLock ProbeWriterLock(int folder, const std::string& process_id);
 
 }  // namespace cupti_exporter

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "snapshot/layout.h"
 #include "snapshot/settings.h"
 
 namespace cupti_exporter {
@@ -84,6 +85,21 @@ std::size_t ParseChoice(std::string_view text, std::span<const std::string_view>
   for (const std::string_view choice : choices)
     list.append(list.empty() ? "" : ", ").append(choice);
   throw BadValue("expected one of " + list);
+}
+
+std::vector<std::string> ParseCounterNames(std::string_view text, std::size_t most) {
+  constexpr std::string_view kSeparators = ", \t\r\n";
+  std::vector<std::string> names;
+  for (std::size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != text.npos;) {
+    const std::string name(text.substr(at, text.find_first_of(kSeparators, at) - at));
+    at += name.size();
+    if (name.size() > kMaxLabelBytes || name.find_first_not_of(kNameCharacters) != name.npos) {
+      throw BadValue("expected CUPTI metric names, such as lts__t_sectors.sum");
+    }
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    if (names.size() > most) throw BadValue("expected at most " + std::to_string(most) + " names");
+  }
+  return names;
 }
 
 std::string ParseListenAddress(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cupti_exporter {
 
@@ -20,6 +21,9 @@ std::size_t ParseCount(std::string_view text, std::size_t most);
 
 // The position of `text` among the choices.
 std::size_t ParseChoice(std::string_view text, std::span<const std::string_view> choices);
+
+// Names such as lts__t_sectors.sum, with commas between. Repeats are dropped.
+std::vector<std::string> ParseCounterNames(std::string_view text, std::size_t most);
 
 // Empty, :PORT or HOST:PORT.
 std::string ParseListenAddress(std::string_view text);

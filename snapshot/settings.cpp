@@ -13,6 +13,7 @@ using Reader = Setting::Reader;
 using Text = std::string_view;
 
 constexpr std::array<Text, 4> kModeNames = {"off", "light", "sampled", "exact"};
+constexpr std::array<Text, 4> kHardwareSources = {"auto", "cupti", "gpm", "none"};
 constexpr std::array<Text, 4> kLogLevels = {"debug", "info", "warn", "error"};
 
 std::string DirectoryOrDefault(Text text) {
@@ -60,11 +61,25 @@ constexpr std::array kTable = {
             "Most contexts with a series of their own in one process. Later ones add up under "
             "other.",
             [](Settings& s, Text text) { s.max_contexts = ParseCount(text, kMaxContextRows); }},
-    Setting{"cupti_library", "CUPTI_EXPORTER_CUPTI_LIBRARY", "", Reader::kShim,
-            "Path of the CUPTI library, for mode exact. By default the copy that the job has "
-            "loaded, else the one "
-            "in its Python environment, else the toolkit's.",
+    Setting{"cupti_library", "CUPTI_EXPORTER_CUPTI_LIBRARY", "", Reader::kBoth,
+            "Path of the CUPTI library, for mode exact and for hardware counters. By default the "
+            "copy that the job has loaded, else the one in its Python environment, else the "
+            "toolkit's.",
             [](Settings& s, Text text) { s.cupti_library = text; }},
+    Setting{"hardware.source", "CUPTI_EXPORTER_HARDWARE_SOURCE", "auto", Reader::kBoth,
+            "Where hardware counters come from: cupti, gpm or none. auto is cupti if "
+            "hardware.counters names any or the GPU lacks GPM, else gpm. With none, a job does "
+            "not sample its GPUs at all, and serve --devices reports only their health.",
+            [](Settings& s, Text text) {
+              s.hardware_source = HardwareSource(ParseChoice(text, kHardwareSources));
+            }},
+    Setting{"hardware.counters", "CUPTI_EXPORTER_HARDWARE_COUNTERS", "", Reader::kBoth,
+            "Further CUPTI metrics to sample, by their full names: a list in YAML, else with "
+            "commas between. The counters command lists them.",
+            [](Settings& s, Text text) {
+              s.hardware_counters = ParseCounterNames(text, kMaxExtraCounters);
+            },
+            true},
     Setting{"linger", "CUPTI_EXPORTER_LINGER", "2m", Reader::kExporter,
             "How long the final values of an exited process are served, up to 24h. Keep it above "
             "two scrape intervals.",

@@ -8,10 +8,13 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cupti_exporter {
 
 enum class Mode { kOff, kLight, kSampled, kExact };
+
+enum class HardwareSource { kAuto, kCupti, kGpm, kNone };
 
 std::string_view ModeName(Mode mode);
 
@@ -27,6 +30,8 @@ struct Settings {
   std::size_t max_functions{};
   std::size_t max_contexts{};
   std::string cupti_library;
+  HardwareSource hardware_source{};
+  std::vector<std::string> hardware_counters;
 
   std::chrono::nanoseconds linger{};
   std::string listen_address;
@@ -49,6 +54,7 @@ struct Setting {
   Reader reader;
   std::string_view help;
   void (*assign)(Settings& settings, std::string_view text);  // Throws BadValue.
+  bool is_list = false;  // Its text is items with commas between, which YAML may give as a list.
 };
 
 std::span<const Setting> SettingsTable();

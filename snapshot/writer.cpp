@@ -6,11 +6,10 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <filesystem>
 #include <system_error>
 
-#include "snapshot/descriptor.h"
 #include "snapshot/layout.h"
+#include "snapshot/own_folder.h"
 
 namespace cupti_exporter {
 namespace {
@@ -19,33 +18,7 @@ namespace {
   throw std::system_error(error, std::generic_category(), "cannot " + action);
 }
 
-// Modes are set apart from creation here and below, because the job's umask must not hide its
-// snapshots from an exporter that runs as another user.
-void MakeFolder(const std::string& path, mode_t mode) {
-  if (mkdir(path.c_str(), mode) == 0) {
-    chmod(path.c_str(), mode);
-  } else if (errno != EEXIST) {
-    Fail("create " + path);
-  }
-}
-
-Descriptor OpenOwnFolder(const std::string& directory, const std::string& path) {
-  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-  Descriptor folder(open(path.c_str(), kFlags));
-  if (!folder) {
-    std::error_code reported_below;
-    std::filesystem::create_directories(
-        (std::filesystem::path(directory) / "").parent_path().parent_path(), reported_below);
-    MakeFolder(directory, 01777);
-    MakeFolder(path, 0755);
-    folder = Descriptor(open(path.c_str(), kFlags));
-  }
-  struct stat status {};
-  if (!folder || fstat(folder.get(), &status) != 0) Fail("open " + path);
-  if (status.st_uid != geteuid()) Fail("use " + path + ", which another user owns", EPERM);
-  return folder;
-}
-
+// The mode is set apart from creation, so that the job's umask does not hide the file.
 Descriptor Create(int folder, const std::string& folder_path, const std::string& name) {
   Descriptor file(
       openat(folder, name.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
@@ -62,8 +35,7 @@ SnapshotWriter::SnapshotWriter(std::string directory, std::string process_id)
 SnapshotWriter::~SnapshotWriter() { ReleaseLock(); }
 
 void SnapshotWriter::Publish(std::span<const std::uint8_t> snapshot) {
-  const std::string path = directory_ + '/' + std::to_string(geteuid());
-  const Descriptor folder = OpenOwnFolder(directory_, path);
+  const auto [path, folder] = MakeOwnFolder(directory_);
   HoldLock(folder.get(), path);
 
   const std::string partial = process_id_ + std::string(kPartialSuffix);

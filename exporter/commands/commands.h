@@ -18,7 +18,7 @@ struct RunOptions {
 [[noreturn]] void Run(const Configuration& configuration, const RunOptions& options);
 
 // `recording` is empty to serve live processes.
-[[noreturn]] void Serve(const Settings& settings, const std::string& recording);
+[[noreturn]] void Serve(const Settings& settings, const std::string& recording, bool devices);
 
 int PrintEnvironment(const Configuration& configuration);
 

@@ -2,6 +2,7 @@
 
 #include "exporter/commands/commands.h"
 #include "exporter/log.h"
+#include "exporter/node_sampler.h"
 #include "exporter/processes/recording.h"
 #include "exporter/processes/shared_folder.h"
 #include "exporter/stop_signals.h"
@@ -29,13 +30,14 @@ std::unique_ptr<ProcessSource> OpenFolder(const Settings& settings) {
 
 }  // namespace
 
-void Serve(const Settings& settings, const std::string& recording) {
+void Serve(const Settings& settings, const std::string& recording, bool devices) {
   const StopSignals stop;
   const Time start = Clock::now();
   Monitor monitor(
       recording.empty() ? OpenFolder(settings) : OpenRecording(settings, recording, start), start);
   const HttpServer server(settings.listen_address.empty() ? ":19400" : settings.listen_address,
                           settings.telemetry_path, monitor);
+  if (devices) new NodeSampler(settings);  // It lasts until _exit.
   monitor.Poll();
   Log(LogLevel::kInfo, "serving " + server.Url());
   while (!stop.ArriveWithin(kLongestPoll)) monitor.Poll();

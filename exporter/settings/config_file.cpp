@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <functional>
 #include <system_error>
 
 #include "exporter/whole_file.h"
@@ -62,10 +63,17 @@ class ConfigParser {
 
   void ReadValue(const Setting& setting, const YAML::Mark& mark, const YAML::Node& value) {
     const std::string key(setting.key);
-    const std::string text = value.IsScalar() ? value.Scalar() : "";
+    std::string text = value.IsScalar() ? value.Scalar() : "";
+    const bool listed = setting.is_list && value.IsSequence() &&
+                        std::all_of(value.begin(), value.end(), std::mem_fn(&YAML::Node::IsScalar));
+    for (std::size_t at = 0; listed && at < value.size(); ++at) {
+      text += (at == 0 ? "" : ",") + value[at].Scalar();
+    }
     std::string objection = Objection(setting, text);
-    if (value.IsMap() || value.IsSequence()) {
-      objection = fmt::format("expected a single value, not a {}", value.IsMap() ? "map" : "list");
+    if (!listed && (value.IsMap() || value.IsSequence())) {
+      objection = setting.is_list ? "expected a list of plain names"
+                                  : fmt::format("expected a single value, not a {}",
+                                                value.IsMap() ? "map" : "list");
     } else if (!values_.emplace(key, text).second) {
       objection = "set twice; remove one";
     }

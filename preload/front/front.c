@@ -126,7 +126,8 @@ struct Lookup InterceptLookup(void* handle, const char* symbol, const void* call
   }
   // What NVIDIA's tool libraries ask of the driver on our behalf is not the job's doing.
   if (!IsInLibrary(found, "libcuda.so") || IsInLibrary(caller, "libcupti.so") ||
-      IsInLibrary(caller, "libnvidia-ml.so") || IsInLibrary(caller, "libcuda.so")) {
+      IsInLibrary(caller, "libnvperf_") || IsInLibrary(caller, "libnvidia-ml.so") ||
+      IsInLibrary(caller, "libcuda.so")) {
     return pass_on;
   }
   return (struct Lookup){Hook(symbol, found), NULL};

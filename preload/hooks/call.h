@@ -2,8 +2,8 @@
 
 #include <cuda.h>
 
-#include "preload/clock.h"
 #include "preload/process.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 

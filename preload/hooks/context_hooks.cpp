@@ -2,6 +2,7 @@
 #include "preload/hooks/call.h"
 #include "preload/hooks/hook_table.h"
 #include "preload/hooks/streams.h"
+#include "preload/lifecycle.h"
 
 namespace cupti_exporter {
 namespace {
@@ -20,6 +21,17 @@ CUresult Ending(const Call& call, Handle handle, Bookkeeping bookkeeping) {
   std::unique_lock<std::mutex> paused;
   Guarded([&] { paused = process->sampler.Pause(); });
   return OnSuccess(call.Timed(handle), bookkeeping);
+}
+
+// The device is the last argument of every ABI.
+template <typename... Rest>
+CUresult Opening(const Call& call, ContextKind kind, CUcontext* context, Rest... rest) {
+  const CUdevice device = std::get<sizeof...(Rest) - 1>(std::tuple(rest...));
+  Guarded([&] { BeforeContextOn(device); });
+  return OnSuccess(call.Timed(context, rest...), [&] {
+    process->contexts.Open(*context, GpuOf(device), kind);
+    AfterContextOn(device);
+  });
 }
 
 bool PrimaryIsActive(CUdevice device) {
@@ -44,8 +56,7 @@ void ClosePrimary(CUdevice device) {
 CUresult PrimaryRetain(CUcontext* context, CUdevice device) {
   const Call call;
   const auto lock = LockPrimary(device);
-  return OnSuccess(call.Timed(context, device),
-                   [&] { process->contexts.Open(*context, GpuOf(device), ContextKind::kPrimary); });
+  return Opening(call, ContextKind::kPrimary, context, device);
 }
 
 CUresult PrimaryRelease(CUdevice device) {
@@ -62,13 +73,9 @@ CUresult PrimaryReset(CUdevice device) {
   return Ending(call, device, [&] { ClosePrimary(device); });
 }
 
-// The device is the last argument of every ABI.
 template <typename... Rest>
 CUresult Create(CUcontext* context, Rest... rest) {
-  return OnSuccess(Call().Timed(context, rest...), [&] {
-    const CUdevice device = std::get<sizeof...(Rest) - 1>(std::tuple(rest...));
-    process->contexts.Open(*context, GpuOf(device), ContextKind::kCreated);
-  });
+  return Opening(Call(), ContextKind::kCreated, context, rest...);
 }
 
 CUresult Destroy(CUcontext handle) {

@@ -17,6 +17,7 @@ Driver::Driver(PFN_cuGetProcAddress_v12000 get_proc_address) : getProcAddress(ge
   Bind(*this, driverGetVersion, "cuDriverGetVersion", 2020);
   Bind(*this, getErrorName, "cuGetErrorName", 6000);
   Bind(*this, deviceGetName, "cuDeviceGetName", 2000);
+  Bind(*this, deviceGetAttribute, "cuDeviceGetAttribute", 2000);
   Bind(*this, deviceGetUuid, "cuDeviceGetUuid", 9020);
   Bind(*this, deviceGetPartUuid, "cuDeviceGetUuid", 11040);
   Bind(*this, primaryCtxGetState, "cuDevicePrimaryCtxGetState", 7000);

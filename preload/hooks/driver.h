@@ -18,6 +18,7 @@ struct Driver {
   PFN_cuDriverGetVersion_v2020 driverGetVersion;
   PFN_cuGetErrorName_v6000 getErrorName;
   PFN_cuDeviceGetName_v2000 deviceGetName;
+  PFN_cuDeviceGetAttribute_v2000 deviceGetAttribute;
   PFN_cuDeviceGetUuid_v11040 deviceGetUuid;      // Of the whole GPU.
   PFN_cuDeviceGetUuid_v11040 deviceGetPartUuid;  // Of the MIG instance, if the device is one.
   PFN_cuDevicePrimaryCtxGetState_v7000 primaryCtxGetState;

@@ -39,14 +39,14 @@ void GpuRows::Fill(const TracingReport& tracing, wire::SnapshotT& snapshot) {
   Gpus gpus;
   for (std::uint8_t index = 0; index < std::uint8_t{kMaxGpus}; ++index) {
     if (!contexts.used[index] && memory.device[index].allocations == 0) continue;
-    if (!identities_.contains(index)) identities_[index] = IdentifyGpu(process_.driver, index);
-    const GpuIdentity& identity = identities_[index];
+    const std::optional<DeviceTarget> labels = devices_.Labels(index, snapshot.exited);
+    if (!labels) continue;
     wire::GpuT& gpu = *snapshot.gpus.emplace_back(std::make_unique<wire::GpuT>());
     gpus[index] = &gpu;
-    gpu.uuid = identity.uuid;
-    gpu.index = identity.index;
-    gpu.instance = identity.instance;
-    gpu.name = identity.name;
+    gpu.uuid = labels->uuid;
+    gpu.index = labels->index;
+    gpu.instance = labels->instance;
+    gpu.name = labels->name;
     gpu.graph_launches = process_.counters.Sum([&](const Counters& block) -> auto& {
       return block.gpu_graph_launches[index];
     });

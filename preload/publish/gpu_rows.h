@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "preload/process.h"
-#include "preload/publish/gpu_identity.h"
+#include "preload/publish/job_devices.h"
 #include "preload/publish/label_cap.h"
 #include "preload/publish/series_row.h"
 #include "preload/timing/time_source.h"
@@ -15,7 +15,8 @@ namespace cupti_exporter {
 // The part of a snapshot about GPUs: contexts, memory, kernels and copies. One thread calls it.
 class GpuRows {
  public:
-  explicit GpuRows(Process& of) : process_(of), cap_(of.settings.max_kernels) {}
+  GpuRows(Process& of, JobDevices& devices)
+      : process_(of), devices_(devices), cap_(of.settings.max_kernels) {}
 
   void Fill(const TracingReport& tracing, wire::SnapshotT& snapshot);
 
@@ -28,8 +29,8 @@ class GpuRows {
   const std::string& ShortName(std::uint32_t name_id);
 
   Process& process_;
+  JobDevices& devices_;
   LabelCap cap_;
-  std::map<std::uint8_t, GpuIdentity> identities_;
   std::vector<std::string> short_names_;
   std::map<std::pair<std::uint8_t, std::string>, SeriesStart> starts_;
 };

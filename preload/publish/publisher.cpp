@@ -1,28 +1,19 @@
 #include "preload/publish/publisher.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <cmath>
 
-#include "preload/background_thread.h"
+#include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
 namespace {
 
-constexpr std::chrono::milliseconds kLongestExitDelay(900);
-constexpr Nanos kLongestTracerWait = 500 * kMillisecond;
+constexpr std::chrono::milliseconds kLongestExitDelay(700);
+constexpr Nanos kLongestTracerWait = 400 * kMillisecond;
 
 // Coverage and overhead are means over about this long.
 constexpr double kCostMemory = 30 * kSecond;
-
-std::string RandomProcessId() {
-  auto bits = static_cast<std::uint32_t>(WallNow());
-  if (std::uint32_t random = 0; getrandom(&random, sizeof random, GRND_NONBLOCK) > 0) bits = random;
-  std::array<char, 9> text{};
-  snprintf(text.data(), text.size(), "%08x", bits);
-  return text.data();
-}
 
 std::string Tree() {
   const char* tree = std::getenv(kTreeVariable);
@@ -38,15 +29,16 @@ void AddSource(wire::SnapshotT& snapshot, const char* name, const char* state, c
 
 }  // namespace
 
-Publisher::Publisher(Process& of, Tracer& tracer)
+Publisher::Publisher(Process& of, std::string process_id, Tracer& tracer, JobDevices& devices)
     : process_(of),
       tracer_(tracer),
+      devices_(devices),
       identity_(IdentifyThisProcess(of.settings)),
-      process_id_(RandomProcessId()),
+      process_id_(std::move(process_id)),
       tree_(Tree()),
       writer_(of.settings.directory, process_id_),
       api_rows_(of),
-      gpu_rows_(of) {
+      gpu_rows_(of, devices) {
   StartBackgroundThread([this] { Run(); });
 }
 
@@ -109,6 +101,7 @@ void Publisher::Publish(bool last) {
   AddSource(snapshot, "tracing", tracing.state, tracing.reason);
   gpu_rows_.Fill(tracing, snapshot);
   api_rows_.Fill(tracing, snapshot);
+  devices_.Fill(snapshot);
   FillCosts(tracing, snapshot);
   snapshot.written_unix_ns = WallNow();
 

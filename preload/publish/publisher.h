@@ -17,9 +17,9 @@ namespace cupti_exporter {
 // never be destroyed.
 class Publisher {
  public:
-  Publisher(Process& of, Tracer& tracer);
+  Publisher(Process& of, std::string process_id, Tracer& tracer, JobDevices& devices);
 
-  // Writes the final snapshot, and waits less than a second for that.
+  // Writes the final snapshot, and waits at most 0.7 s for that.
   void Finish();
 
  private:
@@ -29,6 +29,7 @@ class Publisher {
 
   Process& process_;
   Tracer& tracer_;
+  const JobDevices& devices_;
   const Identity identity_;
   const std::string process_id_;
   const std::string tree_;

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "preload/background_thread.h"
+#include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
 

@@ -45,9 +45,9 @@ Nanos SampledTimes::Tick() {
 
 void SampledTimes::Measure() {
   if (process_.sampler.launches_block()) {
-    throw TracingUnavailable("launches_block",
-                             "launches wait for the GPU, as under CUDA_LAUNCH_BLOCKING or a "
-                             "debugger, which mode sampled cannot time; mode exact can");
+    throw Unavailable("launches_block",
+                      "launches wait for the GPU, as under CUDA_LAUNCH_BLOCKING or a "
+                      "debugger, which mode sampled cannot time; mode exact can");
   }
   const Sampler::Harvest harvest = process_.sampler.Take();
   for (const Record& record : harvest.records) {

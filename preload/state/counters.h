@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "preload/clock.h"
 #include "preload/hooks/stub_layout.h"
 #include "preload/state/shapes.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "preload/clock.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 

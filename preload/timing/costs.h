@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "preload/clock.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "preload/clock.h"
 #include "preload/state/shapes.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 

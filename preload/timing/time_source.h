@@ -1,20 +1,13 @@
 #pragma once
 
 #include <map>
-#include <stdexcept>
 #include <string>
 
-#include "preload/clock.h"
+#include "device/unavailable.h"
 #include "preload/timing/gpu_times.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
-
-// Why this process has no GPU times. what() tells the user, and `reason` is for the state metric.
-struct TracingUnavailable : std::runtime_error {
-  TracingUnavailable(const char* label, const std::string& message)
-      : std::runtime_error(message), reason(label) {}
-  const char* reason;
-};
 
 struct RecordTally {
   std::uint64_t records = 0;
@@ -37,7 +30,7 @@ struct TracingReport {
 };
 
 // Where GPU times come from: CUPTI in mode exact, CUDA events in mode sampled. One thread calls it,
-// and any call may throw TracingUnavailable. It must never be destroyed.
+// and any call may throw Unavailable. It must never be destroyed.
 class TimeSource {
  public:
   virtual ~TimeSource() = default;

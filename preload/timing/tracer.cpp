@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "preload/background_thread.h"
 #include "preload/sampling/sampled_times.h"
 #include "preload/tracing/traced_times.h"
+#include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
 namespace {
@@ -60,7 +60,7 @@ void Tracer::Serve() {
 void Tracer::Stop(const std::exception& cause) {
   if (source_ != nullptr) source_->Abandon();
   Warn("GPU times are not measured", cause.what());
-  const auto* known = dynamic_cast<const TracingUnavailable*>(&cause);
+  const auto* known = dynamic_cast<const Unavailable*>(&cause);
   const std::lock_guard lock(mutex_);
   report_ = {};
   report_.state = known != nullptr ? "unavailable" : "failed";

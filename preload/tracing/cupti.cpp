@@ -18,7 +18,7 @@ template <typename Function>
 void Bind(void* library, Function& function, const char* symbol) {
   function = reinterpret_cast<Function>(dlsym(library, symbol));
   if (function == nullptr) {
-    throw TracingUnavailable("cupti_incomplete", std::string("CUPTI lacks ") + symbol);
+    throw Unavailable("cupti_incomplete", std::string("CUPTI lacks ") + symbol);
   }
 }
 
@@ -29,9 +29,9 @@ Cupti::Cupti(void* library) {
   Bind(library, get_version, "cuptiGetVersion");
   get_version(&version);
   if (!Is12(version) && version / 10000 != 13) {
-    throw TracingUnavailable("cupti_version_unknown",
-                             "CUPTI has API version " + std::to_string(version) +
-                                 ", and only the records of CUDA 12 and 13 are known");
+    throw Unavailable("cupti_version_unknown",
+                      "CUPTI has API version " + std::to_string(version) +
+                          ", and only the records of CUDA 12 and 13 are known");
   }
   Bind(library, registerCallbacks, "cuptiActivityRegisterCallbacks");
   Bind(library, setAttribute, "cuptiActivitySetAttribute");

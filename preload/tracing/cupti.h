@@ -16,7 +16,7 @@ namespace cupti_exporter {
 //
 // cuptiFinalize is absent on purpose: graphs that existed before it fault at their next launch.
 struct Cupti {
-  // `library` is a dlopen handle. Throws TracingUnavailable.
+  // `library` is a dlopen handle. Throws Unavailable.
   explicit Cupti(void* library);
 
   // As the toolkit calls it: 12.9, 13.0.1.

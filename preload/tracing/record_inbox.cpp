@@ -131,8 +131,8 @@ RecordInbox::RecordInbox(const Cupti& cupti, Shapes& shapes) : cupti_(cupti), sh
         the_inbox->Receive(buffer, valid_bytes);
       });
   if (result != CUPTI_SUCCESS) {
-    throw TracingUnavailable("cupti_refused",
-                             "CUPTI refused to attach, with error " + std::to_string(result));
+    throw Unavailable("cupti_refused",
+                      "CUPTI refused to attach, with error " + std::to_string(result));
   }
 }
 

@@ -14,7 +14,7 @@ namespace cupti_exporter {
 // threads and its own. There is one for the process, and it must never be destroyed.
 class RecordInbox {
  public:
-  // Throws TracingUnavailable if CUPTI refuses.
+  // Throws Unavailable if CUPTI refuses.
   RecordInbox(const Cupti& cupti, Shapes& shapes);
 
   std::vector<Record> Take();

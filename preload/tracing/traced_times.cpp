@@ -1,7 +1,7 @@
 #include "preload/tracing/traced_times.h"
 
-#include "preload/background_thread.h"
-#include "preload/tracing/cupti_search.h"
+#include "device/cupti_search.h"
+#include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
 namespace {
@@ -26,8 +26,8 @@ RecordInbox& StartTracing(const Cupti& cupti, Shapes& shapes) {
        {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_RUNTIME}) {
     if (const CUptiResult result = cupti.enable(kind); result != CUPTI_SUCCESS) {
-      throw TracingUnavailable("cupti_refused",
-                               "CUPTI refused to trace, with error " + std::to_string(result));
+      throw Unavailable("cupti_refused",
+                        "CUPTI refused to trace, with error " + std::to_string(result));
     }
   }
   return inbox;

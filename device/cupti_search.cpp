@@ -1,4 +1,4 @@
-#include "preload/tracing/cupti_search.h"
+#include "device/cupti_search.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preload/tracing/cupti.h"
+#include "device/unavailable.h"
 
 namespace cupti_exporter {
 namespace {
@@ -60,8 +60,8 @@ void* Open(const std::string& path) { return dlopen(path.c_str(), RTLD_LAZY | RT
 void* LoadCupti(const std::string& configured, int driver_version) {
   if (!configured.empty()) {
     if (void* library = Open(configured)) return library;
-    throw TracingUnavailable("cupti_not_found",
-                             std::string("cannot load the configured CUPTI: ") + dlerror());
+    throw Unavailable("cupti_not_found",
+                      std::string("cannot load the configured CUPTI: ") + dlerror());
   }
   const std::vector<std::string> mapped = MappedLibraries();
   for (const std::string& path : mapped) {
@@ -75,9 +75,9 @@ void* LoadCupti(const std::string& configured, int driver_version) {
     }
   }
   dlerror();
-  throw TracingUnavailable("cupti_not_found",
-                           "no CUPTI was found; install the nvidia-cuda-cupti wheel or the CUDA "
-                           "toolkit, or set CUPTI_EXPORTER_CUPTI_LIBRARY");
+  throw Unavailable("cupti_not_found",
+                    "no CUPTI was found; install the nvidia-cuda-cupti wheel or the CUDA "
+                    "toolkit, or set CUPTI_EXPORTER_CUPTI_LIBRARY");
 }
 
 }  // namespace cupti_exporter

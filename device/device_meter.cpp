@@ -1,0 +1,76 @@
+#include "device/device_meter.h"
+
+#include <string_view>
+#include <utility>
+
+namespace cupti_exporter {
+
+DeviceMeter::DeviceMeter(const Openers& openers, Policy policy)
+    : openers_(openers),
+      policy_(policy),
+      health_("nvml", openers.health),
+      xid_("xid", openers.xid),
+      gpm_("gpm", openers.gpm),
+      cupti_("cupti", openers.cupti) {}
+
+void DeviceMeter::EndTerm() {
+  for (SupervisedSource* source : {&cupti_, &gpm_, &xid_, &health_}) source->Close();
+  paused_ = false;
+}
+
+void DeviceMeter::Arrange(Nanos now, bool paused) {
+  if (openers_.health) health_.Open(now);
+  if (openers_.xid) xid_.Open(now);
+  if (std::exchange(paused_, paused) != paused) {
+    cupti_.Close(paused && openers_.cupti ? "paused" : "off");
+    gpm_.Close(paused && openers_.gpm ? "paused" : "off");
+    // Whoever resumes wants the counters as they were configured.
+    successor_ = successor_ && paused;
+  }
+  if (!paused) ArrangeCounters(now);
+}
+
+void DeviceMeter::ArrangeCounters(Nanos now) {
+  if (cupti_.is_open()) return;
+  // Trying again for counters that another tool holds is not worth a stall, while GPM works.
+  const bool making_do =
+      policy_.in_job &&
+      (successor_ || std::string_view(cupti_.status().reason) == "counters_taken");
+  if (openers_.cupti && policy_.prefer_cupti && !making_do && cupti_.Open(now)) {
+    gpm_.Close();
+    return;
+  }
+  if (openers_.gpm && (gpm_.Open(now) || !gpm_.hopeless())) return;
+  if (openers_.cupti) cupti_.Open(now);
+}
+
+void DeviceMeter::Sample(Nanos now) {
+  for (SupervisedSource* source : {&xid_, &cupti_, &gpm_, &health_}) source->Sample(now, totals_);
+}
+
+void DeviceMeter::Fill(wire::DeviceT& row) const {
+  Readings shown;
+  row.sources.clear();
+  for (const SupervisedSource* source : sources()) {
+    shown.insert(source->latest().begin(), source->latest().end());
+    wire::SourceT& state = *row.sources.emplace_back(std::make_unique<wire::SourceT>());
+    state.name = source->name();
+    state.state = source->status().state;
+    state.reason = source->status().reason;
+  }
+  for (const auto& [key, reading] : totals_) {
+    if (key.quantity == wire::Quantity::dropped_samples) shown[key];
+  }
+  row.readings.clear();
+  for (const auto& [key, reading] : shown) {
+    wire::ReadingT& out = *row.readings.emplace_back(std::make_unique<wire::ReadingT>());
+    out.quantity = key.quantity;
+    out.label = key.label;
+    out.detail = key.detail;
+    out.value = reading.value;
+    const auto total = totals_.find(key);
+    out.total = total != totals_.end() ? total->second.total : 0;
+  }
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,102 @@
+#include "device/device_sampler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "snapshot/background_thread.h"
+#include "snapshot/layout.h"
+#include "snapshot/pause_request.h"
+
+namespace cupti_exporter {
+namespace {
+
+// FlatBuffers 1.12 generates no copy constructor.
+std::unique_ptr<wire::DeviceT> CopyOf(const wire::DeviceT& row) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto packed = wire::Device::Pack(builder, &row);
+  return std::unique_ptr<wire::DeviceT>(
+      flatbuffers::GetTemporaryPointer(builder, packed)->UnPack());
+}
+
+}  // namespace
+
+DeviceSampler::DeviceSampler(Settings settings, std::string process_id, SamplerRole role,
+                             SamplerListener listener)
+    : settings_(std::move(settings)),
+      process_id_(std::move(process_id)),
+      role_(std::move(role)),
+      listener_(std::move(listener)) {}
+
+void DeviceSampler::Watch(const DeviceTarget& target) {
+  const std::lock_guard lock(mutex_);
+  const auto same = [&](const Watched& each) { return each.target.key() == target.key(); };
+  if (stopping_ || watched_.size() == kMaxDevices || std::ranges::any_of(watched_, same)) return;
+  std::list<Watched> added{{.target = target, .row = nullptr}};
+  StartBackgroundThread([this, watched = added.begin()] { Run(watched); });
+  watched_.splice(watched_.end(), added);
+  ++running_;
+}
+
+void DeviceSampler::Drop(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  for (Watched& each : watched_) each.dropped |= each.target.key() == key;
+  changed_.notify_all();
+}
+
+void DeviceSampler::Run(std::list<Watched>::iterator watched) {
+  try {
+    DeviceWatch watch(watched->target, settings_, process_id_, role_, listener_);
+    Serve(watch, *watched);
+  } catch (const std::exception& error) {
+    listener_.on_trouble(watched->target, "the sampler", {"failed", "error", error.what()});
+    const std::lock_guard lock(mutex_);
+    watched->row = nullptr;
+  }
+  const std::lock_guard lock(mutex_);
+  watched->started = watched->paused = true;
+  if (watched->dropped) watched_.erase(watched);
+  --running_;
+  changed_.notify_all();
+}
+
+void DeviceSampler::Serve(DeviceWatch& watch, Watched& watched) {
+  for (bool leaving = false; !leaving;) {
+    const std::chrono::nanoseconds pause(watch.Step());
+    std::unique_lock lock(mutex_);
+    watched.row = watch.row();
+    watched.started = true;
+    watched.paused = watch.paused();
+    changed_.notify_all();
+    leaving = changed_.wait_for(lock, pause, [&] { return stopping_ || watched.dropped; });
+  }
+  watch.SampleOnceMore();
+  {
+    const std::lock_guard lock(mutex_);
+    watched.row = watch.row();
+  }
+  watch.Release();
+}
+
+void DeviceSampler::AwaitStart(Nanos patience) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, std::chrono::nanoseconds(patience),
+                    [&] { return std::ranges::all_of(watched_, &Watched::started); });
+}
+
+void DeviceSampler::Stop(Nanos patience) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  changed_.notify_all();
+  changed_.wait_for(lock, std::chrono::nanoseconds(patience), [&] { return running_ == 0; });
+}
+
+void DeviceSampler::Fill(wire::SnapshotT& snapshot) const {
+  const bool requested = PauseRequested(settings_.directory, process_id_);
+  const std::lock_guard lock(mutex_);
+  snapshot.paused = requested && std::ranges::all_of(watched_, &Watched::paused);
+  for (const Watched& each : watched_) {
+    if (each.row) snapshot.devices.push_back(CopyOf(*each.row));
+  }
+}
+
+}  // namespace cupti_exporter

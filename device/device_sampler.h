@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "device/device_watch.h"
+
+namespace cupti_exporter {
+
+// Samples each device that it is given, while this process is elected to. Each has a thread of its
+// own, so a stalled call delays no other device, no snapshot and no exit. Any thread may call it.
+// It must never be destroyed.
+class DeviceSampler {
+ public:
+  DeviceSampler(Settings settings, std::string process_id, SamplerRole role,
+                SamplerListener listener);
+
+  // A device that it has already is ignored.
+  void Watch(const DeviceTarget& target);
+
+  // For a device that no longer exists.
+  void Drop(const std::string& key);
+
+  // Waits at most `patience` until each device has its sources open, or is left to another sampler.
+  void AwaitStart(Nanos patience);
+
+  // Takes a last sample and lets go of everything. It waits at most `patience` for that.
+  void Stop(Nanos patience);
+
+  // Sets `devices` and `paused`.
+  void Fill(wire::SnapshotT& snapshot) const;
+
+ private:
+  // All but `target` is under mutex_.
+  struct Watched {
+    DeviceTarget target;
+    std::shared_ptr<const wire::DeviceT> row;  // Null while another process samples it.
+    bool started = false;
+    bool paused = false;
+    bool dropped = false;
+  };
+
+  void Run(std::list<Watched>::iterator watched);
+  void Serve(DeviceWatch& watch, Watched& watched);
+
+  const Settings settings_;
+  const std::string process_id_;
+  const SamplerRole role_;
+  const SamplerListener listener_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Watched> watched_;
+  int running_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace cupti_exporter

@@ -1,0 +1,110 @@
+#include "device/device_watch.h"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "device/nvml.h"
+#include "snapshot/pause_request.h"
+
+namespace cupti_exporter {
+namespace {
+
+// GPM wants 100 ms between samples, and PM sampling's buffer holds about four seconds.
+constexpr Nanos kShortestSamplingPeriod = 125 * kMillisecond;
+constexpr Nanos kLongestSamplingPeriod = 2 * kSecond;
+
+}  // namespace
+
+DeviceWatch::DeviceWatch(DeviceTarget target, const Settings& settings, std::string process_id,
+                         const SamplerRole& role, SamplerListener listener)
+    : target_(std::move(target)),
+      directory_(settings.directory),
+      process_id_(std::move(process_id)),
+      listener_(std::move(listener)),
+      period_(std::clamp<Nanos>(settings.interval.count(), kShortestSamplingPeriod,
+                                kLongestSamplingPeriod)),
+      election_(directory_, target_.key(), process_id_, !role.in_job),
+      meter_(OpenersFor(target_, settings, role), {AsksForCupti(settings), role.in_job}) {}
+
+bool DeviceWatch::Stand() {
+  try {
+    return election_.Stand(WallNow(), 3 * period_ + 2 * kSecond);
+  } catch (const std::system_error&) {
+    // The publisher tells of a folder that is full. Starting again later would stall the job.
+    return row_ != nullptr;
+  }
+}
+
+Nanos DeviceWatch::Step() {
+  const bool successor = std::exchange(stood_before_, true);
+  paused_ = PauseRequested(directory_, process_id_);
+  if (!Stand()) {
+    meter_.EndTerm();
+    row_ = nullptr;
+    return period_ / 2;
+  }
+  if (row_ == nullptr) {
+    meter_.BeginTerm(successor);
+    meter_.Arrange(SteadyNow(), paused_);
+    term_began_ = measured_ = WallNow();
+    due_ = SteadyNow() + period_;
+  } else {
+    if (SteadyNow() >= due_) Sample();
+    meter_.Arrange(SteadyNow(), paused_);
+  }
+  Report();
+  return std::max<Nanos>(due_ - SteadyNow(), 0);
+}
+
+void DeviceWatch::Sample() {
+  const Nanos now = SteadyNow();
+  measured_ = WallNow();
+  meter_.Sample(now);
+  due_ = std::max(due_ + period_, now + period_ / 2);
+}
+
+void DeviceWatch::Report() {
+  bool library_started = false;
+  for (const SupervisedSource* source : meter_.sources()) {
+    const SourceStatus& status = source->status();
+    Told& told = told_[source->name()];
+    // Twice, since its first sample may set more of the library up.
+    if ((source->is_open() || !status.explanation.empty()) && told.library_starts < 2) {
+      ++told.library_starts;
+      library_started = true;
+    }
+    if (!status.explanation.empty() && std::exchange(told.reason, status.reason) != status.reason) {
+      listener_.on_trouble(target_, source->name(), status);
+    }
+  }
+  if (library_started) listener_.on_library_started();
+  if (driver_version_.empty() && meter_.sources().front()->is_open()) {
+    driver_version_ = NvmlDriverVersion();
+  }
+
+  auto row = std::make_shared<wire::DeviceT>();
+  row->uuid = target_.uuid;
+  row->index = target_.index;
+  row->instance = target_.instance;
+  row->name = target_.name;
+  row->driver_version = driver_version_;
+  row->term_began_unix_ns = term_began_;
+  row->measured_unix_ns = measured_;
+  row->period_ns = period_;
+  meter_.Fill(*row);
+  row_ = std::move(row);
+}
+
+void DeviceWatch::SampleOnceMore() {
+  if (row_ == nullptr) return;
+  Sample();
+  Report();
+}
+
+void DeviceWatch::Release() {
+  meter_.EndTerm();
+  election_.Resign();
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "device/device_meter.h"
+#include "snapshot/settings.h"
+
+namespace cupti_exporter {
+
+// How a process may sample.
+struct SamplerRole {
+  bool in_job = true;  // Else it is for the whole node, and also lists each GPU's processes.
+  bool may_load_cupti = true;
+  std::function<int()> cuda_version;  // The driver's, which limits the choice of CUPTI.
+};
+
+// The real sources that suit this device and these settings.
+DeviceMeter::Openers OpenersFor(const DeviceTarget& target, const Settings& settings,
+                                const SamplerRole& role);
+
+// Whether the settings put CUPTI before GPM.
+bool AsksForCupti(const Settings& settings);
+
+}  // namespace cupti_exporter
