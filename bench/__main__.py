@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support import PREFIX, PROGRAM, SHIM
 
-from . import accuracy, footprint, hooks, overhead, soak, windows
+from . import accuracy, footprint, hardware, hooks, overhead, soak, windows
 from .report import Report
 from .stage import Benchmark, staged
 from .variant import BARE, BUILT_IN, Variant
@@ -22,6 +22,7 @@ SECTIONS = {
     "accuracy": accuracy.run_against_exact,
     "known_times": accuracy.run_known_times,
     "footprint": footprint.run,
+    "hardware": hardware.run,
     "soak": soak.run,
 }
 LOADS = [*(load.name for load in overhead.NATIVE_LOADS + overhead.TORCH_LOADS),

@@ -1,4 +1,4 @@
-"""What the shim adds to a job's start-up, host memory and slowest step."""
+"""What the shim adds to a job's start-up, host memory and slowest step, without the sampler."""
 import random
 import time
 from collections import defaultdict
@@ -23,7 +23,7 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
     for start in range(-1, _STARTS):
         for variant in random.sample(variants, len(variants)):
             began = time.monotonic()
-            worker = stage.spawn(variant)
+            worker = stage.spawn(variant, hardware_source="none")
             worker.receive()
             own = figures[variant.name]
             if start >= 0:

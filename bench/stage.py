@@ -50,12 +50,13 @@ class Stage:
         self.exporter = exporter
         self._benchmark = benchmark
 
-    def spawn(self, variant: Variant, torch: bool = False) -> Worker:
+    def spawn(self, variant: Variant, torch: bool = False, **settings: str) -> Worker:
         """The worker is ready when it has given its first answer."""
         variables = {"OMP_NUM_THREADS": "1"}
         if variant.mode:
             variables |= shim_environment(
-                mode=variant.mode, directory=self.folder / "snapshots", **self._benchmark.settings)
+                mode=variant.mode, directory=self.folder / "snapshots",
+                **(self._benchmark.settings | settings))
         if variant.overhead_budget:
             variables["CUPTI_EXPORTER_OVERHEAD_BUDGET"] = variant.overhead_budget
         if variant.injection:

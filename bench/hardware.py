@@ -1,0 +1,99 @@
+"""What sampling the GPU costs the job that is elected to do it, by source."""
+import subprocess
+import time
+from statistics import fmean, median
+
+from tests.support import PROGRAM
+
+from .estimate import Estimate
+from .stage import Benchmark, Stage
+from .variant import BARE, SAMPLED
+from .worker import Worker
+
+_NONE = "none"
+_SOURCES = ("gpm", "cupti")
+_STARTS = 5
+_SECONDS = 8
+_CYCLES = 6
+_STEADY_LOADS = ("launch_loop 1", "graph", "many_blocks")
+# Each cost is judged by what it adds to `none`; start-up by what it adds to a bare job.
+_TARGETS = {"start-up, ms": 300, "RSS, MiB": 64, "CPU, % of a core": 1, "slowest step, ms": 5,
+            "stalls, ns a launch": None}
+
+
+def _await_state(stage: Stage, source: str, state: str) -> None:
+    stage.exporter.wait_for_scrape(
+        lambda scrape: scrape.select("cupti_exporter_source_state", source=source, state=state),
+        f"{source} to be {state}", 10)
+
+
+def _start(stage: Stage, source: str | None, **settings: str) -> tuple[Worker, float]:
+    began = time.monotonic()
+    worker = stage.spawn(SAMPLED if source else BARE, False, hardware_source=source or _NONE,
+                         **settings)
+    worker.receive()
+    return worker, 1e3 * (time.monotonic() - began)
+
+
+def _running_costs(stage: Stage, source: str, seconds: int) -> dict[str, Estimate]:
+    worker, _ = _start(stage, source)
+    launches = worker.ask("load", 0, "launch_loop", 1)["launches_per_step"]
+    slowest = max(worker.run_for(1.5))
+    if source != _NONE:
+        _await_state(stage, source, "active")
+    began, cpu = time.monotonic(), worker.timer_cpu_seconds()
+    runs = [worker.run_for(1) for _ in range(seconds)]
+    cpu = 100 * (worker.timer_cpu_seconds() - cpu) / (time.monotonic() - began)
+    memory = worker.memory_mib()
+    worker.finish()
+    return {"RSS, MiB": Estimate(memory, 0), "CPU, % of a core": Estimate(cpu, 1 / seconds),
+            "slowest step, ms": Estimate(max(slowest, *(max(run) for run in runs)) / 1e6, 0),
+            # A sample that holds launches up raises the mean and not the median.
+            "stalls, ns a launch": Estimate.mean(
+                [(fmean(run) - median(run)) / launches for run in runs])}
+
+
+def _steady_slowdown(stage: Stage, source: str, cycles: int) -> dict[str, Estimate]:
+    """In percent: one process's median step, with the counters running and paused by turns."""
+    worker, _ = _start(stage, source, interval="125ms")
+    steps: dict[tuple[str, str], list[float]] = {}
+    for _ in range(cycles):
+        for request, state in (("pause", "paused"), ("resume", "active")):
+            subprocess.run([PROGRAM, request, "--directory", stage.folder / "snapshots"],
+                           check=True, capture_output=True)
+            _await_state(stage, source, state)
+            for load in _STEADY_LOADS:
+                worker.ask("load", 0, load)
+                steps.setdefault((load, state), []).append(median(worker.run_for(0.1)))
+    worker.finish()
+    return {load: Estimate.paired(steps[load, "active"], steps[load, "paused"]) *
+            (100 / fmean(steps[load, "paused"])) for load in _STEADY_LOADS}
+
+
+def run(benchmark: Benchmark, stage: Stage) -> None:
+    stage.start([BARE])  # While no process holds the GPU, each start would also initialise it.
+    starts: dict[str | None, list[float]] = {source: [] for source in (None, *_SOURCES)}
+    for _ in range(_STARTS + 1):
+        for source, times in starts.items():
+            worker, milliseconds = _start(stage, source)
+            times.append(milliseconds)
+            worker.finish()
+    # The first round only fills the page cache.
+    start_up = {source: Estimate.mean(times[1:]) for source, times in starts.items()}
+
+    seconds = max(2, round(_SECONDS * benchmark.scale))
+    without = _running_costs(stage, _NONE, seconds) | {"start-up, ms": start_up[None]}
+    rows, data = [], {}
+    for source in _SOURCES:
+        costs = _running_costs(stage, source, seconds) | {"start-up, ms": start_up[source]}
+        for figure, target in _TARGETS.items():
+            added = data[f"{source} {figure}"] = costs[figure] - without[figure]
+            rows.append({"source": source, "figure": figure,
+                         "without": f"{without[figure].value:.1f}", "added": f"{added:.1f}",
+                         "target": str(target or ""), "verdict": added.verdict(target)})
+        cycles = max(2, round(_CYCLES * benchmark.scale))
+        for load, added in _steady_slowdown(stage, source, cycles).items():
+            data[f"{source} {load}"] = added
+            rows.append({"source": source, "figure": f"median step of {load}, %",
+                         "added": f"{added:.2f}", "verdict": added.verdict(None)})
+    benchmark.report.table("The GPU sampler, in the job that runs it", rows, data)
