@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import PREFIX, PROGRAM, REPOSITORY, SHIM, Exporter, Process, shim_environment
 
+from .gpus import Gpu
 from .machine import ENVIRONMENT, INTERVAL, STANDINS, job_command
 from .remote_job import RemoteJob
 
@@ -31,6 +32,14 @@ def directory(tmp_path):
     return tmp_path / "snapshots"
 
 
+@pytest.fixture(autouse=True)
+def gpus(tmp_path_factory, monkeypatch):
+    """The two stand-in GPUs, as every process of this test sees them."""
+    folder = tmp_path_factory.mktemp("machine")
+    monkeypatch.setenv("STANDIN_MACHINE", str(folder))
+    return [Gpu(folder, index) for index in (0, 1)]
+
+
 @pytest.fixture
 def serve(own, directory):
     def start(**arguments):
@@ -45,6 +54,16 @@ def serve(own, directory):
 @pytest.fixture
 def exporter(serve):
     return serve()
+
+
+@pytest.fixture
+def serve_devices(serve):
+    """Starts `serve --devices` on the stand-in GPUs."""
+
+    def start(env=(), **settings):
+        return serve(options=["--devices"], env=ENVIRONMENT | dict(env), **settings)
+
+    return start
 
 
 @pytest.fixture

@@ -2,11 +2,12 @@
 function(add_standin target name version)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
-  target_link_libraries(${target} PRIVATE cuda_headers)
+  target_link_libraries(${target} PRIVATE cuda_headers standin_controls)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic LINKER:--no-undefined
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endfunction()
 
+add_library(standin_controls OBJECT controls.cpp)
 add_library(standin_per_thread OBJECT copies.cpp stream_calls.cpp)
 target_compile_definitions(standin_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
 target_link_libraries(standin_per_thread PRIVATE cuda_headers)
@@ -17,10 +18,10 @@ add_standin(standin_driver cuda 1
   queue.cpp stream_calls.cpp timeline.cpp)
 target_link_libraries(standin_driver PRIVATE standin_entry_points standin_per_thread)
 
-add_standin(standin_cupti cupti 13 cupti.cpp cupti_records.cpp)
+add_standin(standin_cupti cupti 13 cupti.cpp cupti_host.cpp cupti_pm_sampling.cpp cupti_records.cpp)
 target_link_libraries(standin_cupti PRIVATE standin_driver)
 
-add_standin(standin_nvml nvidia-ml 1 nvml.cpp)
+add_standin(standin_nvml nvidia-ml 1 nvml.cpp nvml_gpm.cpp nvml_health.cpp)
 
 add_library(linked_road MODULE linked_road.cpp)
 target_link_libraries(linked_road PRIVATE standin_entry_points standin_driver)

@@ -47,3 +47,6 @@ using Observer = void (*)(const Activity& activity);
 }  // namespace standin
 
 extern "C" void standinObserve(standin::Observer observer);
+
+// Which of the machine's GPUs has this CUDA ordinal. It fails before cuInit.
+extern "C" CUresult standinGpuOf(CUdevice device, int* gpu);

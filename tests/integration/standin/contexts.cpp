@@ -1,6 +1,7 @@
 // Primary, created and green contexts, and each thread's stack of current ones.
 #include <array>
 
+#include "tests/integration/standin/controls.h"
 #include "tests/integration/standin/gpu.h"
 
 namespace standin {
@@ -24,6 +25,7 @@ thread_local std::array<Context*, 16> stack;
 thread_local std::size_t depth = 0;
 
 Context* Start(Context* context, CUdevice device) {
+  if (int gpu = 0; standinGpuOf(device, &gpu) == CUDA_SUCCESS) Mark(gpu, "had_context");
   context->device = device;
   context->id = NewId();
   context->fault = CUDA_SUCCESS;

@@ -1,9 +1,11 @@
 // Initialisation, devices and the lookup of entry points.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
 
+#include "tests/integration/standin/controls.h"
 #include "tests/integration/standin/entry_points.h"
 #include "tests/integration/standin/gpu.h"
 
@@ -17,15 +19,24 @@ constexpr int kDriverVersion = 13000;
 
 std::atomic<bool> initialised = false;
 
-// One digit for each visible GPU, with commas between them.
+// Indexes or UUIDs, with commas between them.
 std::string_view VisibleDevices() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return visible != nullptr ? visible : "0,1";
 }
 
-int DeviceCount() { return static_cast<int>(VisibleDevices().size() + 1) / 2; }
+int DeviceCount() {
+  const std::string_view visible = VisibleDevices();
+  return visible.empty() ? 0 : static_cast<int>(std::ranges::count(visible, ',')) + 1;
+}
 
-int PhysicalIndex(CUdevice device) { return VisibleDevices()[std::size_t{2} * device] - '0'; }
+Part PartOf(CUdevice device) {
+  std::string_view name = VisibleDevices();
+  while (device-- > 0) name.remove_prefix(name.find(',') + 1);
+  if (name.starts_with("GPU-")) return {name[5] - '0'};
+  if (name.starts_with("MIG-")) return {name[4] - 'b', name[5] - '0'};
+  return {name[0] - '0'};
+}
 
 }  // namespace
 
@@ -85,18 +96,35 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   if (const CUresult error = CheckDevice(device)) return error;
-  std::snprintf(name, size, "Stand-in GPU");
+  std::snprintf(name, size, "Stand-in GPU%s", PartOf(device).instance != 0 ? " MIG 1g.10gb" : "");
   return CUDA_SUCCESS;
 }
 
-// GPU-a0a0a0a0-... and GPU-a1a1a1a1-...
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  if (const CUresult error = CheckDevice(device)) return error;
+  if (attribute != CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return CUDA_ERROR_INVALID_VALUE;
+  *value = Generation(PartOf(device).gpu);
+  return CUDA_SUCCESS;
+}
+
+// Of a MIG instance, the second version gives its own UUID, and the first that of its GPU.
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   if (const CUresult error = CheckDevice(device)) return error;
-  std::memset(uuid->bytes, 0xa0 + PhysicalIndex(device), sizeof uuid->bytes);
+  std::memset(uuid->bytes, PartOf(device).uuid_byte(), sizeof uuid->bytes);
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  if (const CUresult error = CheckDevice(device)) return error;
+  std::memset(uuid->bytes, Part{PartOf(device).gpu}.uuid_byte(), sizeof uuid->bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult standinGpuOf(CUdevice device, int* gpu) {
+  if (const CUresult error = CheckDevice(device)) return error;
+  *gpu = PartOf(device).gpu;
+  return CUDA_SUCCESS;
+}
 
 CUresult cuGetProcAddress_v2(const char* name, void** address, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult* status) {

@@ -11,6 +11,7 @@
   ONE(cuGetProcAddress, 12000, _v2)                 \
   ONE(cuDeviceGet, 2000, )                          \
   ONE(cuDeviceGetCount, 2000, )                     \
+  ONE(cuDeviceGetAttribute, 2000, )                 \
   ONE(cuDeviceGetName, 2000, )                      \
   ONE(cuDeviceGetUuid, 9020, )                      \
   ONE(cuDeviceGetUuid, 11040, _v2)                  \

@@ -1,0 +1,60 @@
+#include "tests/integration/standin/controls.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace standin {
+
+std::string Part::uuid() const {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text = instance == 0 ? "GPU" : "MIG";
+  for (const int bytes : {4, 2, 2, 2, 6}) {
+    text += '-';
+    for (int i = 0; i < bytes; ++i) text += {kDigits[uuid_byte() / 16], kDigits[uuid_byte() % 16]};
+  }
+  return text;
+}
+
+std::string ControlPath(int gpu, std::string_view name) {
+  const char* folder = std::getenv("STANDIN_MACHINE");
+  if (folder == nullptr) return "";
+  return std::string(folder) + '/' + std::to_string(gpu) + '.' + std::string(name);
+}
+
+std::string ControlText(int gpu, std::string_view name) {
+  std::string text;
+  const int file = open(ControlPath(gpu, name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return text;
+  std::array<char, 4096> piece{};
+  for (ssize_t size = 0; (size = read(file, piece.data(), piece.size())) > 0;) {
+    text.append(piece.data(), size);
+  }
+  close(file);
+  return text;
+}
+
+double Control(int gpu, std::string_view name, double otherwise) {
+  const std::string text = ControlText(gpu, name);
+  return text.empty() ? otherwise : std::strtod(text.c_str(), nullptr);
+}
+
+void Mark(int gpu, std::string_view name) {
+  const int file = open(ControlPath(gpu, name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file >= 0) close(file);
+}
+
+Usage UsageOf(Part part) {
+  const double share = 1.0 / (part.instance == 0 ? part.gpu + 1 : 4 * part.instance);
+  constexpr double kMebibyte = 1 << 20;
+  return {.sm_active = Control(part.gpu, "sm_active", 80 * share),
+          .sm_occupancy = Control(part.gpu, "sm_occupancy", 40 * share),
+          .tensor_active = Control(part.gpu, "tensor_active", 60 * share),
+          .dram_active = Control(part.gpu, "dram_active", 20 * share),
+          .receive = 2000 * kMebibyte * share,
+          .transmit = 500 * kMebibyte * share};
+}
+
+}  // namespace standin
