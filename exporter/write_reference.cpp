@@ -55,6 +55,9 @@ std::string LabelsOf(const Metric& metric) {
   std::string text;
   if (std::holds_alternative<PerProcess>(metric.collect)) text = "*process*";
   if (std::holds_alternative<PerGpu>(metric.collect)) text = "*process*, *GPU*";
+  if (std::holds_alternative<PerShare>(metric.collect)) text = "*process*, *GPU*";
+  if (std::holds_alternative<PerDevice>(metric.collect)) text = "*GPU*";
+  if (std::holds_alternative<PerProcessAndDevice>(metric.collect)) text = "*process* or *GPU*";
   for (const std::string_view label : metric.labels) {
     text += fmt::format("{}`{}`", text.empty() ? "" : ", ", label);
   }

@@ -10,6 +10,7 @@
 #include "snapshot/descriptor.h"
 #include "snapshot/label.h"
 #include "snapshot/layout.h"
+#include "snapshot/quantities.h"
 
 namespace cupti_exporter {
 namespace {
@@ -49,6 +50,15 @@ class Allowance {
                                  Rows(times->counts(), kMaxHistogramBounds + 1, any)));
   }
 
+  bool Covers(const wire::Source& row) { return Text(row.name(), row.state(), row.reason()); }
+
+  bool Covers(const wire::Device& d) {
+    return Text(d.uuid(), d.index(), d.instance(), d.name(), d.driver_version()) &&
+           Rows(d.readings(), kMaxReadingRows,
+                [&](auto* row) { return Text(row->label(), row->detail()); }) &&
+           Rows(d.sources(), kMaxSourceRows, [&](auto* row) { return Covers(*row); });
+  }
+
   bool Covers(const wire::Snapshot& s) {
     return Text(s.process_id(), s.process(), s.workload(), s.run_id(), s.rank(), s.job_id(),
                 s.tree(), s.mode(), s.shim_version(), s.driver_version(), s.cupti_version()) &&
@@ -57,8 +67,8 @@ class Allowance {
                 [&](auto* row) { return Text(row->name()); }) &&
            Rows(s.errors(), kMaxErrorRows + 2,  // An `other` that is fatal, and one that is not.
                 [&](auto* row) { return Text(row->function(), row->error()); }) &&
-           Rows(s.sources(), kMaxSourceRows,
-                [&](auto* row) { return Text(row->name(), row->state(), row->reason()); });
+           Rows(s.sources(), kMaxSourceRows, [&](auto* row) { return Covers(*row); }) &&
+           Rows(s.devices(), kMaxDevices, [&](auto* row) { return Covers(*row); });
   }
 
  private:
@@ -120,6 +130,22 @@ bool Normalise(wire::GpuT& gpu) {
          (!gpu.time || !gpu.time->kernel_durations || WellFormed(*gpu.time->kernel_durations));
 }
 
+// A bad reading goes alone: the job's own numbers are in the same file.
+bool Normalise(wire::DeviceT& device) {
+  MakeLabels(device.uuid, device.index, device.instance, device.name, device.driver_version);
+  for (const auto& source : device.sources) MakeLabels(source->name, source->state, source->reason);
+  std::unordered_set<std::string> seen;
+  for (auto& row : device.readings) {
+    const int labels = TraitsOf(row->quantity).labels;
+    row->label = labels > 0 ? ToLabel(row->label) : "";
+    row->detail = labels > 1 ? ToLabel(row->detail) : "";
+    const std::string key = EnumNameQuantity(row->quantity) + ('\n' + row->label + '\n');
+    if (!IsPossible(*row) || !seen.insert(key + row->detail).second) row.reset();
+  }
+  std::erase(device.readings, nullptr);
+  return Distinct(device.sources, [](auto& row) { return row.name; });
+}
+
 bool Normalise(wire::SnapshotT& s) {
   MakeLabels(s.process_id, s.process, s.workload, s.run_id, s.rank, s.job_id, s.mode,
              s.shim_version, s.driver_version, s.cupti_version);
@@ -127,7 +153,10 @@ bool Normalise(wire::SnapshotT& s) {
   for (const auto& source : s.sources) MakeLabels(source->name, source->state, source->reason);
   NormaliseNamed(s.functions, &wire::ApiFunctionT::calls);
   if (s.pinned) s.pinned->kind = wire::MemoryKind::pinned;
+  std::erase_if(s.devices, [](auto& row) { return row->uuid.empty(); });
   return IsProcessId(s.process_id) &&
+         std::ranges::all_of(s.devices, [](auto& row) { return Normalise(*row); }) &&
+         Distinct(s.devices, [](auto& row) { return row.uuid + '\n' + row.instance; }) &&
          std::all_of(s.gpus.begin(), s.gpus.end(), [](auto& gpu) { return Normalise(*gpu); }) &&
          Distinct(s.gpus,
                   [](auto& row) { return row.uuid + '\n' + row.index + '\n' + row.instance; }) &&

@@ -2,7 +2,8 @@
 //
 // In what it returns, every string but `tree` is a label value, every table keeps the limits of
 // layout.h, no two rows of a table share a name other than `other`, no admission exceeds its row's
-// totals, and a histogram's bounds rise and match its counts.
+// totals, and a histogram's bounds rise and match its counts. Every device has a uuid, and each of
+// its readings is possible, distinct, and has only the labels of its quantity.
 #pragma once
 
 #include <array>

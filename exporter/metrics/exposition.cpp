@@ -1,41 +1,91 @@
 #include "exporter/metrics/exposition.h"
 
+#include "exporter/metrics/device_ledger.h"
+#include "exporter/metrics/share_ledger.h"
+
 namespace cupti_exporter {
 namespace {
 
-void Collect(const Metric& metric, const Scrape& scrape, const TextSink& sink, std::string& text) {
-  Series series(metric, text);
-  if (const auto* once = std::get_if<PerScrape>(&metric.collect)) return (*once)(scrape, series);
-  for (const Process& process : scrape.observation.processes) {
-    series.SetProcess(process);
-    if (const auto* per_process = std::get_if<PerProcess>(&metric.collect)) {
-      (*per_process)(scrape, process, series);
-    } else {
-      for (const auto& gpu : process.snapshot->gpus) {
-        series.SetGpu(*gpu);
-        std::get<PerGpu>(metric.collect)(process, *gpu, series);
-      }
-    }
-    constexpr std::size_t kPieceBytes = 32768;
-    if (text.size() < kPieceBytes) continue;
-    sink(text);
-    text.clear();
+// Writes one metric's series, in whichever way it collects them.
+class Collection {
+ public:
+  Collection(const Metric& metric, const Scrape& scrape, const TextSink& sink, std::string& text)
+      : scrape_(scrape), sink_(sink), text_(text), series_(metric, text) {}
+
+  void operator()(const PerScrape& collect) { collect(scrape_, series_); }
+
+  void operator()(const PerProcess& collect) {
+    EachProcess([&](const Process& process) { collect(scrape_, process, series_); });
   }
-}
+
+  void operator()(const PerGpu& collect) {
+    EachProcess([&](const Process& process) {
+      for (const auto& gpu : process.snapshot->gpus) {
+        series_.SetGpu(*gpu);
+        collect(process, *gpu, series_);
+      }
+    });
+  }
+
+  void operator()(const PerShare& collect) {
+    (*this)(PerGpu([&](const Process& process, const wire::GpuT& gpu, Series& series) {
+      collect(scrape_.shares.Of(process, gpu), series);
+    }));
+  }
+
+  void operator()(const PerDevice& collect) {
+    for (const auto& [key, device] : scrape_.devices.devices()) {
+      if (!device.served) continue;
+      series_.SetDevice(*device.current.row);
+      collect(device, series_);
+      PassOnPiece();
+    }
+  }
+
+  void operator()(const PerProcessAndDevice& collect) {
+    (*this)(collect.of_process);
+    (*this)(collect.of_device);
+  }
+
+ private:
+  template <typename Collect>
+  void EachProcess(Collect collect) {
+    for (const Process& process : scrape_.observation.processes) {
+      series_.SetProcess(process);
+      collect(process);
+      PassOnPiece();
+    }
+  }
+
+  void PassOnPiece() {
+    constexpr std::size_t kPieceBytes = 32768;
+    if (text_.size() < kPieceBytes) return;
+    sink_(text_);
+    text_.clear();
+  }
+
+  const Scrape& scrape_;
+  const TextSink& sink_;
+  std::string& text_;
+  Series series_;
+};
 
 }  // namespace
 
 const std::vector<Collector>& Collectors() {
   static const std::vector<Collector> collectors = {
-      ProcessCollector(), ActivityCollector(), MemoryCollector(), ApiCollector(),
-      GpuTimeCollector(), WorkloadCollector(), HealthCollector()};
+      ProcessCollector(),  ActivityCollector(), MemoryCollector(),   ApiCollector(),
+      GpuTimeCollector(),  ShareCollector(),    HardwareCollector(), DeviceCollector(),
+      WorkloadCollector(), HealthCollector()};
   return collectors;
 }
 
 void RenderMetrics(const Scrape& scrape, const TextSink& sink) {
   std::string text;
   for (const Collector& collector : Collectors()) {
-    for (const Metric& metric : collector.metrics) Collect(metric, scrape, sink, text);
+    for (const Metric& metric : collector.metrics) {
+      std::visit(Collection(metric, scrape, sink, text), metric.collect);
+    }
   }
   sink(text);
 }

@@ -1,3 +1,4 @@
+#include "exporter/metrics/device_series.h"
 #include "exporter/metrics/metric.h"
 
 namespace cupti_exporter {
@@ -8,6 +9,10 @@ PerProcess OfTracing(Number wire::TracingT::*field) {
   return [field](const Scrape&, const Process& process, Series& series) {
     if (process.snapshot->tracing) series.Add((*process.snapshot->tracing).*field);
   };
+}
+
+void AddStates(const std::vector<std::unique_ptr<wire::SourceT>>& sources, Series& series) {
+  for (const auto& row : sources) series.Add(1.0, {row->name, row->state, row->reason});
 }
 
 }  // namespace
@@ -50,12 +55,30 @@ Collector HealthCollector() {
       {"cupti_exporter_source_state",
        kGauge,
        {"source", "state", "reason"},
-       "1 for the present state of hooks and of tracing: active, off, unavailable or "
-       "failed, with the cause if there is one.",
-       [](const Scrape&, const Process& process, Series& series) {
-         for (const auto& row : process.snapshot->sources)
-           series.Add(1.0, {row->name, row->state, row->reason});
+       "1 for the present state of a process's hooks and tracing, and of a device's nvml, xid, gpm "
+       "and cupti: active, off, paused, unavailable or failed, with the cause if there is one.",
+       PerProcessAndDevice{[](const Scrape&, const Process& process, Series& series) {
+                             AddStates(process.snapshot->sources, series);
+                           },
+                           [](const Device& device, Series& series) {
+                             if (device.fresh) AddStates(device.current.row->sources, series);
+                           }}},
+      {"cupti_exporter_device_sampler_info",
+       kGauge,
+       {"pid", "process_id", "role"},
+       "1 for the process that samples the device now. Its role is job, or node for serve "
+       "--devices.",
+       [](const Device& device, Series& series) {
+         const DeviceReport& report = device.current;
+         if (!device.fresh || !report.up) return;
+         series.Add(1.0,
+                    {std::to_string(report.pid), report.writer, report.rank > 0 ? "node" : "job"});
        }},
+      {"cupti_exporter_dropped_samples_total",
+       kCounter,
+       {"source", "reason"},
+       "Samples of the device that were dropped for overflow, impossible, gpu_lost or error.",
+       SumOf(wire::Quantity::dropped_samples)},
       {"cupti_exporter_estimated_overhead_ratio",
        kGauge,
        {},

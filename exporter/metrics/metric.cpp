@@ -25,11 +25,19 @@ void Series::SetProcess(const Process& process) {
   after_gpu_ = after_process_;
 }
 
-void Series::SetGpu(const wire::GpuT& gpu) {
+template <typename Gpu>
+void Series::SetGpuLabels(const Gpu& gpu) {
   after_gpu_ = after_process_;
   SetLabel(after_gpu_, "gpu_uuid", gpu.uuid);
   SetLabel(after_gpu_, "gpu", gpu.index);
   SetLabel(after_gpu_, "gpu_instance", gpu.instance);
+}
+
+void Series::SetGpu(const wire::GpuT& gpu) { SetGpuLabels(gpu); }
+
+void Series::SetDevice(const wire::DeviceT& device) {
+  after_process_ = 0;
+  SetGpuLabels(device);
 }
 
 void Series::Write(std::initializer_list<std::string_view> labels) {

@@ -15,12 +15,18 @@
 
 namespace cupti_exporter {
 
+struct Attributed;
+struct Device;
 struct Metric;
+class DeviceLedger;
+class ShareLedger;
 class WorkloadLedger;
 
 struct Scrape {
   const Observation& observation;
   const WorkloadLedger& workloads;
+  const DeviceLedger& devices;
+  const ShareLedger& shares;
 };
 
 inline double Seconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
@@ -33,6 +39,7 @@ class Series {
 
   void SetProcess(const Process& process);
   void SetGpu(const wire::GpuT& gpu);
+  void SetDevice(const wire::DeviceT& device);  // Its series have no process.
 
   // `labels` are the values of the row's own labels. An empty one is left out.
   void Add(double value, std::initializer_list<std::string_view> labels = {});
@@ -43,6 +50,8 @@ class Series {
 
  private:
   void SetLabel(std::size_t& position, std::string_view name, std::string_view value);
+  template <typename Gpu>
+  void SetGpuLabels(const Gpu& gpu);
   void Write(std::initializer_list<std::string_view> labels);
 
   const Metric& metric_;
@@ -58,13 +67,19 @@ class Series {
 using PerScrape = std::function<void(const Scrape&, Series&)>;
 using PerProcess = std::function<void(const Scrape&, const Process&, Series&)>;
 using PerGpu = std::function<void(const Process&, const wire::GpuT&, Series&)>;
+using PerShare = std::function<void(const Attributed&, Series&)>;
+using PerDevice = std::function<void(const Device&, Series&)>;
+struct PerProcessAndDevice {
+  PerProcess of_process;
+  PerDevice of_device;
+};
 
 struct Metric {
   std::string_view name;
   prometheus::MetricType type;
   std::vector<std::string_view> labels;
   std::string_view help;
-  std::variant<PerScrape, PerProcess, PerGpu> collect;
+  std::variant<PerScrape, PerProcess, PerGpu, PerShare, PerDevice, PerProcessAndDevice> collect;
 };
 
 inline constexpr auto kCounter = prometheus::MetricType::Counter;
@@ -82,6 +97,9 @@ Collector ActivityCollector();
 Collector MemoryCollector();
 Collector ApiCollector();
 Collector GpuTimeCollector();
+Collector ShareCollector();
+Collector HardwareCollector();
+Collector DeviceCollector();
 Collector WorkloadCollector();
 Collector HealthCollector();
 

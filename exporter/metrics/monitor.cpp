@@ -10,7 +10,7 @@ Observation Monitor::Poll() {
 void Monitor::WriteMetrics(const TextSink& sink) {
   const std::lock_guard lock(mutex_);
   const Observation observation = PollLocked();
-  RenderMetrics({observation, workloads_}, sink);
+  RenderMetrics({observation, ledgers_.workloads, ledgers_.devices, ledgers_.shares}, sink);
 }
 
 std::string Monitor::Metrics() {
@@ -21,7 +21,7 @@ std::string Monitor::Metrics() {
 
 Observation Monitor::PollLocked() {
   Observation observation = source_->Observe(Clock::now());
-  workloads_.Update(observation);
+  ledgers_.Update(observation);
   return observation;
 }
 

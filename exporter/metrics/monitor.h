@@ -5,19 +5,19 @@
 #include <string>
 
 #include "exporter/metrics/exposition.h"
-#include "exporter/metrics/workload_ledger.h"
+#include "exporter/metrics/ledgers.h"
 #include "exporter/processes/observation.h"
 
 namespace cupti_exporter {
 
-// A source of processes, and the workload sums over it. Any thread may call it.
+// A source of processes, and the sums over it. Any thread may call it.
 class Monitor {
  public:
-  // Workload counters leave out what was done before `start`.
+  // The sums leave out what was done before `start`.
   Monitor(std::unique_ptr<ProcessSource> source, Time start)
-      : source_(std::move(source)), workloads_(start) {}
+      : source_(std::move(source)), ledgers_(start) {}
 
-  // Call it between scrapes too, or the workload sums miss processes that come and go.
+  // Call it between scrapes too, or the sums miss processes that come and go.
   Observation Poll();
 
   // Looks at the source afresh. Scrapes take turns, which bounds their memory.
@@ -29,7 +29,7 @@ class Monitor {
 
   std::mutex mutex_;
   std::unique_ptr<ProcessSource> source_;
-  WorkloadLedger workloads_;
+  Ledgers ledgers_;
 };
 
 }  // namespace cupti_exporter

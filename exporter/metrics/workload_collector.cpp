@@ -5,6 +5,7 @@ namespace cupti_exporter {
 namespace {
 
 constexpr double kNanosecondsPerSecond = 1e9;
+constexpr double kMicrojoulesPerJoule = 1e6;
 
 PerScrape Sum(WorkloadTotals::Counter counter, double divisor = 1) {
   return [=](const Scrape& scrape, Series& series) {
@@ -68,6 +69,13 @@ Collector WorkloadCollector() {
       {"cuda_workload_gpu_busy_seconds_total", kCounter, labels,
        "Busy time of GPUs, summed over the workload's processes. Estimated in sampled mode.",
        Sum(T::kBusyTime, kNanosecondsPerSecond)},
+      {"cuda_workload_gpu_attributed_seconds_total", kCounter, labels,
+       "The workload's share of the time of GPUs, estimated from busy times. Time that processes "
+       "shared counts once.",
+       Sum(T::kAttributedTime, kNanosecondsPerSecond)},
+      {"cuda_workload_gpu_attributed_energy_joules_total", kCounter, labels,
+       "The workload's share of the measured energy of GPUs, estimated from its share of the time.",
+       Sum(T::kAttributedEnergy, kMicrojoulesPerJoule)},
   };
   return collector;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exporter/metrics/forget_absent.h"
 #include "snapshot/layout.h"
 
 namespace cupti_exporter {
@@ -48,12 +49,16 @@ void WorkloadLedger::Update(const Observation& observation) {
   Expire(observation.time);
 }
 
+void WorkloadLedger::Credit(const Key& key, WorkloadTotals::Counter counter, std::uint64_t amount) {
+  auto found = workloads_.find(key);
+  if (found == workloads_.end()) found = workloads_.find(Key{kOtherLabel, ""});
+  if (found != workloads_.end()) Add(found->second.totals.values[counter], amount);
+}
+
 void WorkloadLedger::Count(const Process& process, Time now, bool departed) {
   const wire::SnapshotT& snapshot = *process.snapshot;
-  const bool baseline =
-      !processes_.contains(process.id) &&
-      snapshot.started_unix_ns < static_cast<std::uint64_t>(start_.time_since_epoch().count());
-  if (baseline && departed) return;
+  const bool baseline = !processes_.contains(process.id) && process.Predates(start_);
+  if ((baseline && departed) || !process.IsListed()) return;
 
   Workload& workload = Admit(snapshot);
   Counted& counted = processes_[process.id];
@@ -83,16 +88,8 @@ void WorkloadLedger::Expire(Time now) {
                 [&](const auto& pair) { return now - pair.second.last_seen > kExpiry; });
 
   // An absent process is remembered, because it returns if only its files were deleted, and must
-  // not be counted twice. The longest absent go first.
-  std::vector<std::pair<Time, const std::string*>> absent;
-  for (const auto& [id, counted] : processes_) {
-    if (counted.last_seen != now) absent.emplace_back(counted.last_seen, &id);
-  }
-  if (absent.size() <= kMaxAbsentProcesses) return;
-  const auto kept = absent.end() - kMaxAbsentProcesses;
-  std::nth_element(absent.begin(), kept, absent.end());
-  std::for_each(absent.begin(), kept,
-                [&](const auto& each) { processes_.erase(processes_.find(*each.second)); });
+  // not be counted twice.
+  ForgetAbsent(processes_, now, kMaxAbsentProcesses);
 }
 
 }  // namespace cupti_exporter

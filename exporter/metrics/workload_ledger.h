@@ -9,7 +9,8 @@
 
 namespace cupti_exporter {
 
-// The counters that are summed by workload: counts, bytes or nanoseconds. Empty if not measured.
+// The counters that are summed by workload: counts, bytes, nanoseconds or microjoules. Empty if not
+// measured.
 struct WorkloadTotals {
   static constexpr std::size_t kDirections = static_cast<std::size_t>(wire::CopyDirection::MAX) + 1;
   enum Counter : std::size_t {
@@ -20,6 +21,8 @@ struct WorkloadTotals {
     kKernelTime,
     kGraphTime,
     kBusyTime,
+    kAttributedTime,
+    kAttributedEnergy,
     // Each of these is the first of one per direction.
     kCopyBytes,
     kCopyOperations = kCopyBytes + kDirections,
@@ -47,6 +50,9 @@ class WorkloadLedger {
   explicit WorkloadLedger(Time start) : start_(start) {}
 
   void Update(const Observation& observation);
+
+  // Adds what no snapshot holds, to a workload that Update has seen.
+  void Credit(const Key& key, WorkloadTotals::Counter counter, std::uint64_t amount);
 
   const std::map<Key, Workload>& workloads() const { return workloads_; }
 

@@ -79,6 +79,8 @@ FolderListing ListFiles(int folder, uid_t owner) {
       }
     } else if (suffix == kLockSuffix || suffix == kPartialSuffix) {
       listing.strays.emplace_back(stem);
+    } else if (suffix == kLeaseSuffix) {
+      listing.leases.emplace_back(name);
     }
     return ++count < kMaxFilesPerFolder;
   });
@@ -88,15 +90,25 @@ FolderListing ListFiles(int folder, uid_t owner) {
 
 void RemoveLeftovers(int folder, const std::string& process_id, Time before) {
   if (!IsProcessId(process_id)) return;
-  const std::array names = {process_id + std::string(kSnapshotSuffix),
-                            process_id + std::string(kPartialSuffix),
-                            process_id + std::string(kLockSuffix)};
+  const std::array names = {
+      process_id + std::string(kSnapshotSuffix), process_id + std::string(kPartialSuffix),
+      process_id + std::string(kPauseSuffix), process_id + std::string(kLockSuffix)};
   for (const std::string& name : names) {
     const auto status = Status(folder, name);
     if (status && Modified(*status) > before) return;
   }
   if (ProbeWriterLock(folder, process_id) == WriterLock::kHeld) return;
   for (const std::string& name : names) unlinkat(folder, name.c_str(), 0);
+}
+
+void RemoveOldLease(int folder, const std::string& name, Time now) {
+  const auto status = Status(folder, name);
+  if (!status || now - Modified(*status) < std::chrono::minutes(1)) return;
+  std::array<char, 9> start{};  // A process id and a space, or the link is none of ours.
+  if (readlinkat(folder, name.c_str(), start.data(), start.size()) == std::ssize(start) &&
+      start.back() == ' ' && IsProcessId({start.data(), start.size() - 1})) {
+    unlinkat(folder, name.c_str(), 0);
+  }
 }
 
 std::string UserName(uid_t user) {

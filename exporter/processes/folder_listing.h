@@ -32,6 +32,7 @@ Descriptor OpenUserFolder(const std::string& path, uid_t owner);
 struct FolderListing {
   std::map<std::string, FileVersion> snapshots;  // By stem. Only those of the folder's owner.
   std::vector<std::string> strays;  // Stems of lock and partial files that have no snapshot.
+  std::vector<std::string> leases;  // Whole names.
 };
 
 FolderListing ListFiles(int folder, uid_t owner);
@@ -39,6 +40,9 @@ FolderListing ListFiles(int folder, uid_t owner);
 // Removes a process's files if none is newer than `before` and no writer holds their lock. Other
 // names are never removed, in case `directory` points at the wrong place.
 void RemoveLeftovers(int folder, const std::string& process_id, Time before);
+
+// Removes a lease that ran out long ago. Its holder, if it lives, replaces the link every period.
+void RemoveOldLease(int folder, const std::string& name, Time now);
 
 // The account's name, or the number if it has none.
 std::string UserName(uid_t user);

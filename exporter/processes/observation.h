@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <memory>
@@ -14,20 +15,48 @@ namespace cupti_exporter {
 using Clock = std::chrono::system_clock;
 using Time = std::chrono::time_point<Clock, std::chrono::nanoseconds>;
 
+// The time between two stamps of a snapshot, which may be anything: from 0 to ten years.
+inline std::chrono::nanoseconds Elapsed(std::uint64_t from_ns, std::uint64_t to_ns) {
+  constexpr std::uint64_t kLongest = std::chrono::nanoseconds(std::chrono::years(10)).count();
+  return std::chrono::nanoseconds(to_ns > from_ns ? std::min(to_ns - from_ns, kLongest) : 0);
+}
+
+// How long what is renewed every `period_ns` may go without, before it is stale.
+inline std::chrono::nanoseconds Patience(std::uint64_t period_ns) {
+  return 3 * std::min<std::chrono::nanoseconds>(Elapsed(0, period_ns), std::chrono::hours(1)) +
+         std::chrono::seconds(1);
+}
+
 struct Process {
   std::string id;    // The process_id label; unique within an observation.
   std::string user;  // The owner of the file.
   std::shared_ptr<const wire::SnapshotT> snapshot;  // The same object until the file changes.
   Time written;
   bool up = false;
+  bool of_root = false;
+  bool outsider = false;  // Outside the one tree that is observed.
+
+  // Whether its first snapshot holds history that sums from `start` on must leave out.
+  bool Predates(Time start) const {
+    return outsider ||
+           snapshot->started_unix_ns < static_cast<std::uint64_t>(start.time_since_epoch().count());
+  }
+  bool IsListed() const { return !outsider && !snapshot->node_sampler; }
 };
 
 struct Observation {
   Time time;
   std::vector<Process> processes;  // Live or lingering.
-  std::vector<Process> departed;   // Their linger ran out since the last observation.
+  std::vector<Process> departed;  // Their linger ran out since the last observation; listed or not.
   std::array<std::uint64_t, kRejectionNames.size()> rejected_files{};
   bool replay = false;
+  // Live or lingering writers with no series of their own, which sample or share GPUs.
+  std::vector<Process> unlisted{};
+  bool one_tree = false;
+
+  void Add(const Process& process) {
+    (process.IsListed() ? processes : unlisted).push_back(process);
+  }
 };
 
 // The shared folder, or a recording. One thread at a time may call it.

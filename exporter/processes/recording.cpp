@@ -22,7 +22,7 @@ Recorder::Recorder(std::filesystem::path folder) : folder_(std::move(folder)) {
 
 void Recorder::Save(const Observation& observation) {
   std::map<std::string, std::uint64_t> sequences;
-  for (const auto* group : {&observation.processes, &observation.departed}) {
+  for (const auto* group : {&observation.processes, &observation.unlisted, &observation.departed}) {
     for (const Process& process : *group) {
       const std::uint64_t sequence = sequences[process.id] = process.snapshot->sequence;
       const auto last = sequences_.find(process.id);
@@ -126,8 +126,11 @@ Observation Replay::Observe(Time now) {
 
   Observation observation{now, {}, {}, rejected_files_, true};
   for (const auto& [id, process] : processes_) {
-    const bool departed = !process.up && now - process.written >= linger_;
-    (departed ? observation.departed : observation.processes).push_back(process);
+    if (!process.up && now - process.written >= linger_) {
+      observation.departed.push_back(process);
+    } else {
+      observation.Add(process);
+    }
   }
   for (const Process& process : observation.departed) processes_.erase(process.id);
   return observation;

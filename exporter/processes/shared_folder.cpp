@@ -21,7 +21,16 @@ std::size_t CountRows(const wire::SnapshotT& snapshot) {
   for (const auto& gpu : snapshot.gpus) {
     rows += kFixedRows + gpu->kernels.size() + gpu->contexts.size();
   }
+  for (const auto& device : snapshot.devices) {
+    rows += kFixedRows + device->readings.size() + device->sources.size();
+  }
   return rows;
+}
+
+// Leaves what the ledgers of devices and shares read.
+void KeepOnlyGpuUse(wire::SnapshotT& snapshot) {
+  snapshot.functions = decltype(snapshot.functions)();
+  for (const auto& gpu : snapshot.gpus) gpu->kernels = decltype(gpu->kernels)();
 }
 
 bool InTree(const std::string& tree, const std::string& token) {
@@ -33,10 +42,12 @@ bool InTree(const std::string& tree, const std::string& token) {
 Observation SharedFolder::Observe(Time now) {
   Observation observation;
   observation.time = now;
+  observation.one_tree = !options_.tree.empty();
   auto folders = ListUserFolders(options_.directory);
   for (const auto& [owner, names] : folders) {
     const auto [user, added] = users_.try_emplace(owner);
     if (added) user->second.name = UserName(owner);
+    user->second.root = owner == 0;
   }
   const auto publishing = std::count_if(
       users_.begin(), users_.end(), [](const auto& user) { return !user.second.entries.empty(); });
@@ -64,6 +75,7 @@ void SharedFolder::List(uid_t owner, const std::vector<std::string>& folders, Us
       // Never a young one: a writer makes its lock file a moment before it locks it.
       const Time before = now - std::max<std::chrono::nanoseconds>(options_.linger, kTreeRetention);
       for (const std::string& stem : listing.strays) RemoveLeftovers(folder.get(), stem, before);
+      for (const std::string& lease : listing.leases) RemoveOldLease(folder.get(), lease, now);
     }
     user.folders.emplace(name, std::move(folder));
   }
@@ -105,9 +117,11 @@ void SharedFolder::Serve(User& user, std::size_t room, Observation& observation)
     UpdateLiveness(folder_of(pair.first), pair.first.second, pair.second, now);
     order.push_back(&pair);
   }
-  // When room runs out, the live come first, then the latest to end, then those already served.
+  // When room runs out, outsiders come last; the live come first, then the latest to end, then
+  // those already served.
   const auto claim = [](const Entry& entry) {
-    return std::tuple(entry.ended.value_or(Time::max()), entry.process.snapshot != nullptr);
+    return std::tuple(!entry.process.outsider, entry.ended.value_or(Time::max()),
+                      entry.process.snapshot != nullptr);
   };
   std::stable_sort(order.begin(), order.end(),
                    [&](auto* a, auto* b) { return claim(a->second) > claim(b->second); });
@@ -125,7 +139,8 @@ void SharedFolder::Serve(User& user, std::size_t room, Observation& observation)
     if (entry.process.snapshot) {
       entry.process.user = user.name;
       entry.process.up = !entry.ended;
-      if (entry.ended && now - *entry.ended >= options_.linger) {
+      entry.process.of_root = user.root;
+      if (entry.ended && (entry.process.outsider || now - *entry.ended >= options_.linger)) {
         observation.departed.push_back(entry.process);
         Forget(entry);
       } else if (entry.rows > room) {
@@ -134,7 +149,7 @@ void SharedFolder::Serve(User& user, std::size_t room, Observation& observation)
         Forget(entry);
       } else {
         room -= entry.rows;
-        observation.processes.push_back(entry.process);
+        observation.Add(entry.process);
       }
     }
     if (options_.remove_leftovers && entry.on_disk && entry.ended) {
@@ -160,8 +175,11 @@ void SharedFolder::Read(int folder, const FolderAndStem& key, Entry& entry, Time
     return;
   }
   if (result.snapshot->process_id != key.second) return Reject(key, Rejection::kCorrupt);
-  entry.foreign = !options_.tree.empty() && !InTree(result.snapshot->tree, options_.tree);
+  const bool outsider = !options_.tree.empty() && !InTree(result.snapshot->tree, options_.tree);
+  entry.foreign = outsider && !options_.with_outsiders;
   if (entry.foreign) return Forget(entry);
+  entry.process.outsider = outsider;
+  if (outsider) KeepOnlyGpuUse(*result.snapshot);
 
   if (entry.process.id.empty()) {
     // Ids are public, so another user can copy one. Neither may hide the other.

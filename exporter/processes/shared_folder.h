@@ -23,7 +23,8 @@ class SharedFolder : public ProcessSource {
     std::string directory;
     std::chrono::nanoseconds linger{};
     bool remove_leftovers = false;
-    std::string tree{};  // If set, only the descendants of the `run` with this token.
+    std::string tree{};           // If set, only the descendants of the `run` with this token.
+    bool with_outsiders = false;  // Also what those outside the tree do with GPUs, while they live.
     // Memory is bounded by table rows. Users with files get equal shares of the total.
     std::size_t max_rows = 1'000'000;
     std::size_t max_rows_per_user = 400'000;
@@ -42,11 +43,12 @@ class SharedFolder : public ProcessSource {
     std::optional<Time> ended;
     std::optional<Time> last_locked;
     bool in_a_tree = false;
-    bool foreign = false;  // Outside Options::tree.
+    bool foreign = false;  // Outside Options::tree, and not followed.
   };
   using FolderAndStem = std::pair<std::string, std::string>;
   struct User {
     std::string name;
+    bool root = false;
     std::map<std::string, Descriptor> folders;  // Open during one observation only.
     std::map<FolderAndStem, Entry> entries;
   };

@@ -32,7 +32,8 @@ TreeReport::TreeReport(const Settings& settings, ReportRequest request)
       monitor_(std::make_unique<SharedFolder>(SharedFolder::Options{
                    .directory = request_.tree.empty() ? "" : settings.directory,
                    .linger = std::chrono::nanoseconds::max(),
-                   .tree = request_.tree}),
+                   .tree = request_.tree,
+                   .with_outsiders = !request_.metrics_file.empty()}),
                Time()) {
   if (request_.metrics_file.empty()) return;
   // Now, and not after a week of training, is when the user can mend the path.

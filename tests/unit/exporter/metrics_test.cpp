@@ -124,7 +124,7 @@ TEST(Metrics, EachFieldReachesItsMetric) {
 
 TEST(Metrics, WhatWasNotMeasuredIsAbsent) {
   const Observation observation = Seeing({Observed(Sample())});
-  WorkloadLedger ledger{Time()};
+  Ledgers ledger{Time()};
   ledger.Update(observation);
   const std::string text = Render(observation, ledger);
   for (const char* name : {"kernel_seconds", "kernel_duration", "graph_seconds", "gpu_busy",
@@ -173,7 +173,7 @@ TEST(Metrics, ALargeScrapeHasEveryMetricOnceAndNoDuplicateSeries) {
   Observation observation;
   for (int i = 0; i < 200; ++i)
     observation.processes.push_back(Observed(Full(std::to_string(10000000 + i))));
-  WorkloadLedger ledger{Time()};
+  Ledgers ledger{Time()};
   ledger.Update(observation);
   const std::string text = Render(observation, ledger);
   std::set<std::string> seen;

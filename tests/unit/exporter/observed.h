@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "exporter/metrics/exposition.h"
-#include "exporter/metrics/workload_ledger.h"
+#include "exporter/metrics/ledgers.h"
 #include "tests/unit/snapshot/samples.h"
 
 namespace cupti_exporter {
@@ -20,9 +20,10 @@ inline Observation Seeing(std::vector<Process> processes, Time time = Time()) {
 }
 
 inline std::string Render(const Observation& observation,
-                          const WorkloadLedger& ledger = WorkloadLedger(Time())) {
+                          const Ledgers& ledgers = Ledgers(Time())) {
   std::string text;
-  RenderMetrics({observation, ledger}, [&](std::string_view piece) { text += piece; });
+  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares},
+                [&](std::string_view piece) { text += piece; });
   return text;
 }
 

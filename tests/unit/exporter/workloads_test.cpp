@@ -32,9 +32,9 @@ std::uint64_t Sum(const WorkloadLedger& ledger, const std::string& workload = "t
 }
 
 TEST(Workloads, WhatCameBeforeTheStartIsABaseline) {
-  WorkloadLedger ledger(kStart);
+  Ledgers ledger(kStart);
   ledger.Update(Seeing({Old(500)}));
-  EXPECT_EQ(Sum(ledger), 0U);
+  EXPECT_EQ(Sum(ledger.workloads), 0U);
   const Observation later = Seeing({Old(510), Young(7)});
   ledger.Update(later);
   EXPECT_THAT(Render(later, ledger),
