@@ -4,6 +4,8 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
@@ -55,22 +57,22 @@ std::vector<std::string> Folders(const std::vector<std::string>& mapped) {
 
 void* Open(const std::string& path) { return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL); }
 
-}  // namespace
-
-void* LoadCupti(const std::string& configured, int driver_version) {
+void* FindCupti(const std::string& configured, int driver_version,
+                std::span<const std::string> import_folders) {
   if (!configured.empty()) {
     if (void* library = Open(configured)) return library;
     throw Unavailable("cupti_not_found",
                       std::string("cannot load the configured CUPTI: ") + dlerror());
   }
-  const std::vector<std::string> mapped = MappedLibraries();
+  std::vector<std::string> mapped = MappedLibraries();
   for (const std::string& path : mapped) {
     if (path.find("/libcupti.so") == std::string::npos) continue;
     if (void* library = Open(path)) return library;
   }
+  for (const std::string& folder : import_folders) mapped.push_back(folder + '/');
   for (const std::string& folder : Folders(mapped)) {
     // CUPTI needs a driver of its own major version or later.
-    for (int major = std::min(driver_version / 1000, 13); major >= 12; --major) {
+    for (int major = std::min(driver_version, kNewestCuda) / 1000; major >= 12; --major) {
       if (void* library = Open(folder + "libcupti.so." + std::to_string(major))) return library;
     }
   }
@@ -78,6 +80,41 @@ void* LoadCupti(const std::string& configured, int driver_version) {
   throw Unavailable("cupti_not_found",
                     "no CUPTI was found; install the nvidia-cuda-cupti wheel or the CUDA "
                     "toolkit, or set CUPTI_EXPORTER_CUPTI_LIBRARY");
+}
+
+}  // namespace
+
+void* LoadCupti(const std::string& configured, int driver_version,
+                std::span<const std::string> import_folders) {
+  void* library = FindCupti(configured, driver_version, import_folders);
+  // CUPTI asks the loader for these by name alone, and a wheel's copy has no run path, so it would
+  // get none or another version's. One that is loaded already answers to its name.
+  const std::string path = PathOfLibrary(library);
+  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
+    Open(path.substr(0, path.rfind('/') + 1) + name);
+  }
+  dlerror();
+  return library;
+}
+
+std::string PathOfLibrary(void* library) {
+  const link_map* map = nullptr;
+  return dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+std::string VersionOfCupti(void* library) {
+  const auto get = reinterpret_cast<int (*)(std::uint32_t*)>(dlsym(library, "cuptiGetVersion"));
+  std::uint32_t version = 0;
+  if (get == nullptr || get(&version) != 0) {
+    throw Unavailable("cupti_incomplete", "it tells no version, so it is no working CUPTI");
+  }
+  // The API versions of CUDA 12 count up from 19. From CUDA 13 on they spell the release.
+  constexpr std::array kReleasesOf12 = {"12.0", "12.2", "12.3", "12.4", "12.5",
+                                        "12.6", "12.7", "12.8", "12.9", "12.9.1"};
+  if (version - 19 < kReleasesOf12.size()) return kReleasesOf12[version - 19];
+  if (version < 10000) return "API " + std::to_string(version);
+  return std::to_string(version / 10000) + '.' + std::to_string(version / 100 % 100) + '.' +
+         std::to_string(version % 100);
 }
 
 }  // namespace cupti_exporter

@@ -1,12 +1,24 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 namespace cupti_exporter {
 
+// The driver version to search by where there is no driver.
+inline constexpr int kNewestCuda = 13000;
+
 // Loads the CUPTI that the job has or would load, since a second copy under the same soname would
 // take its place: `configured` if set, else the one already mapped, else the one in the job's
 // Python environment, else the toolkit's. Returns a dlopen handle, or throws Unavailable.
-void* LoadCupti(const std::string& configured, int driver_version);
+// `import_folders` is the sys.path of a Python that is not this process.
+void* LoadCupti(const std::string& configured, int driver_version,
+                std::span<const std::string> import_folders = {});
+
+// These take a dlopen handle.
+std::string PathOfLibrary(void* library);
+
+// Such as 13.0.1. Throws Unavailable. CUPTI 13.2 overflows the stack here if there is no driver.
+std::string VersionOfCupti(void* library);
 
 }  // namespace cupti_exporter

@@ -6,6 +6,7 @@
 
 #include "exporter/commands/commands.h"
 #include "exporter/log.h"
+#include "snapshot/setting_values.h"
 
 namespace cupti_exporter {
 namespace {
@@ -43,6 +44,18 @@ class CommandLine {
     CLI::App* record = Add("record", "Save snapshots as they change, for serve --replay");
     record->add_option("DIR", path_, "Folder to save them in.")->required();
     record->add_option("--duration", duration_, "Stop after this long, such as 30s.");
+
+    CLI::App* pause = Add("pause", "Leave the hardware counters to Nsight Compute or DCGM");
+    AddTimeout(*pause, "Wait this long for the processes to answer.");
+    for (CLI::App* command : {pause, Add("resume", "Take the hardware counters back")}) {
+      command->add_option("--pid", pid_, "Only this process, not all of yours.")->type_name("PID");
+    }
+
+    CLI::App* doctor = Add("doctor", "Say what works on this machine, what does not, and why");
+    doctor->add_option("--python", python_, "The interpreter whose CUPTI is looked for.")
+        ->type_name("PATH")
+        ->capture_default_str();
+    AddTimeout(*doctor, "Give up on a step after this long.");
 
     app_.add_subcommand("check-config", "Validate a config file")
         ->add_option("FILE", path_, "The YAML file.")
@@ -88,6 +101,18 @@ class CommandLine {
     return command;
   }
 
+  void AddTimeout(CLI::App& command, const std::string& help) {
+    command.add_option("--timeout", timeout_, help)->type_name("TIME")->capture_default_str();
+  }
+
+  std::chrono::nanoseconds Timeout() const {
+    try {
+      return ParseDuration(timeout_, "10ms", "2h");
+    } catch (const BadValue& error) {
+      throw UsageError("--timeout: bad value \"" + timeout_ + "\": " + error.what());
+    }
+  }
+
   [[noreturn]] static void Refuse(CLI::App& app, const std::string& word) {
     Words valid;
     const bool flag = word.starts_with('-');
@@ -124,6 +149,9 @@ class CommandLine {
     if (name == "env") return PrintEnvironment(configuration);
     if (name == "summary") return PrintSummary(configuration.settings, pids_);
     if (name == "record") return Record(configuration.settings, path_, duration_);
+    if (name == "pause") return Pause(configuration.settings, pid_, Timeout());
+    if (name == "resume") return Resume(configuration.settings, pid_);
+    if (name == "doctor") return Doctor(configuration.settings, python_, Timeout());
     if (name == "serve") Serve(configuration.settings, path_, devices_);
 
     // If the job's words began before `--`, that is one of them.
@@ -140,7 +168,10 @@ class CommandLine {
   RunOptions run_;
   std::string path_;
   std::string duration_;
+  std::string timeout_ = "20s";
+  std::string python_ = "python3";
   bool devices_ = false;
+  std::optional<std::uint32_t> pid_;
   std::vector<std::uint32_t> pids_;
 };
 

@@ -1,7 +1,9 @@
 // Each command returns its exit status, or throws UsageError (2) or another exception (1).
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +29,14 @@ int PrintSummary(const Settings& settings, const std::vector<std::uint32_t>& pid
 
 // An empty `duration` means until interrupted.
 int Record(const Settings& settings, const std::string& folder, const std::string& duration);
+
+// No `pid` means all of this user's processes. `timeout` bounds the wait for their answers.
+int Pause(const Settings& settings, std::optional<std::uint32_t> pid,
+          std::chrono::nanoseconds timeout);
+int Resume(const Settings& settings, std::optional<std::uint32_t> pid);
+
+// `timeout` bounds each step.
+int Doctor(const Settings& settings, const std::string& python, std::chrono::nanoseconds timeout);
 
 int CheckConfig(const std::string& path);
 

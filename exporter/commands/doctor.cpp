@@ -1,0 +1,24 @@
+#include "exporter/commands/commands.h"
+#include "exporter/doctor/checks.h"
+
+namespace cupti_exporter {
+
+int Doctor(const Settings& settings, const std::string& python, std::chrono::nanoseconds timeout) {
+  Examination exam{settings, timeout};
+  const std::optional<int> cuda_version = CheckCuda(exam);
+  std::vector<DeviceTarget> devices;
+  // Without a driver, these would only say so again.
+  if (cuda_version) {
+    devices = CheckNvml(exam);
+    CheckPermission(exam);
+  }
+  CheckShim(exam);
+  const std::string cupti = CheckCupti(exam, python, cuda_version);
+  CheckFolder(exam);
+  CheckPauses(exam);
+  CheckPort(exam);
+  for (const DeviceTarget& device : devices) CheckDevice(exam, device, cupti);
+  return exam.findings.Conclude();
+}
+
+}  // namespace cupti_exporter

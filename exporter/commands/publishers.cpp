@@ -1,0 +1,84 @@
+#include "exporter/commands/publishers.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "exporter/processes/folder_listing.h"
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+
+Descriptor Subfolder::Open() const { return OpenUserFolder(path, owner); }
+
+std::string LivePublisher::Name() const {
+  return fmt::format("pid {} ({}, user {})", snapshot->pid,
+                     snapshot->node_sampler ? "serve --devices" : snapshot->process,
+                     UserName(folder.owner));
+}
+
+std::vector<std::string> LivePublisher::CountersHeld() const {
+  std::vector<std::string> uuids;
+  for (const auto& device : snapshot->devices) {
+    for (const auto& source : device->sources) {
+      if (source->name == "cupti" && source->state == "active") uuids.push_back(device->uuid);
+    }
+  }
+  return uuids;
+}
+
+bool PauseFile::Covers(const LivePublisher& publisher) const {
+  return folder.path == publisher.folder.path &&
+         (name == kPauseAllName ||
+          name == publisher.snapshot->process_id + std::string(kPauseSuffix));
+}
+
+std::vector<Subfolder> ListSubfolders(const std::string& directory) {
+  std::vector<Subfolder> folders;
+  for (const auto& [owner, names] : ListUserFolders(directory)) {
+    for (const std::string& name : names) {
+      folders.push_back({fmt::format("{}/{}", directory, name), owner});
+    }
+  }
+  return folders;
+}
+
+std::vector<LivePublisher> ListLivePublishers(const std::string& directory) {
+  std::vector<LivePublisher> publishers;
+  for (const Subfolder& folder : ListSubfolders(directory)) {
+    const Descriptor opened = folder.Open();
+    for (const auto& [stem, version] : ListFiles(opened.get(), folder.owner).snapshots) {
+      if (ProbeWriterLock(opened.get(), stem) != WriterLock::kHeld) continue;
+      ReadResult result = ReadSnapshot(opened.get(), stem + std::string(kSnapshotSuffix));
+      if (!result.snapshot || result.snapshot->process_id != stem) continue;
+      // The bulk of a snapshot, of which any user may publish many.
+      result.snapshot->gpus.clear();
+      result.snapshot->functions.clear();
+      publishers.push_back({folder, std::move(result.snapshot)});
+    }
+  }
+  return publishers;
+}
+
+std::vector<PauseFile> ListPauseFiles(const Subfolder& folder) {
+  std::vector<PauseFile> files;
+  const Descriptor opened = folder.Open();
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path, unreadable)) {
+    std::string name = entry.path().filename();
+    struct stat status {};
+    if ((name == kPauseAllName || name.ends_with(kPauseSuffix)) &&
+        fstatat(opened.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      // An owner can set any time, and nanoseconds since 1970 overflow in 2262.
+      const Nanos seconds = std::clamp<Nanos>(status.st_mtim.tv_sec, 0, Nanos{1} << 32);
+      files.push_back(
+          {folder, std::move(name), status.st_uid, seconds * kSecond + status.st_mtim.tv_nsec});
+    }
+  }
+  return files;
+}
+
+}  // namespace cupti_exporter

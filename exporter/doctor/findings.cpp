@@ -1,0 +1,29 @@
+#include "exporter/doctor/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "snapshot/label.h"
+
+namespace cupti_exporter {
+
+void Findings::Print(std::string_view verdict, std::string_view topic, std::string_view text) {
+  std::string shown;
+  // Word by word, as ToLabel cuts a long text short.
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find_first_of(" /", 1));
+    shown += ToLabel(word);
+    text.remove_prefix(word.size());
+  }
+  fmt::print("{:<8} {:<12} {}\n", verdict, topic, shown);
+  std::fflush(stdout);
+}
+
+int Findings::Conclude() const {
+  fmt::print("\n{} problem{}, {} warning{}\n", problems_, problems_ == 1 ? "" : "s", warnings_,
+             warnings_ == 1 ? "" : "s");
+  return std::min(problems_, 1);
+}
+
+}  // namespace cupti_exporter
