@@ -86,6 +86,10 @@ void ShareLedger::Claim(const wire::GpuT& gpu, Time from, Time to, Tenancy& tena
 }
 
 void ShareLedger::Settle(const DeviceLedger& devices, Time now) {
+  // A process's first span may reach back to before anyone was known to be on the GPU.
+  for (const auto& [key, device] : devices.devices()) {
+    if (!device.new_energy.empty() && gpus_.size() < kMaxTimelines) gpus_[key].last_seen = now;
+  }
   for (auto& [key, shared] : gpus_) shared.reported_by_all = now;
   for (const auto& [id, tenant] : tenants_) {
     if (tenant.last_seen != now || !tenant.up || now > tenant.awaited_until) continue;

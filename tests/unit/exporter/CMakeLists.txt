@@ -1,9 +1,13 @@
 add_executable(exporter_tests
   configuration_test.cpp
+  device_metrics_test.cpp
+  device_writers_test.cpp
   metrics_test.cpp
   pages_test.cpp
   run_test.cpp
   shared_folder_test.cpp
+  shares_test.cpp
+  unlisted_test.cpp
   workloads_test.cpp)
 target_compile_definitions(exporter_tests PRIVATE
   EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/cupti-exporter.yaml"

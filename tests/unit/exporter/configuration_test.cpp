@@ -86,6 +86,41 @@ TEST_F(ConfigurationTest, NamesEveryMistakeWithItsLine) {
   EXPECT_THAT(refusal, HasSubstr("c.yaml:9: interval: bad value \"\""));
 }
 
+TEST_F(ConfigurationTest, CountersAreAListInYamlAndHaveCommasElsewhere) {
+  const std::vector<std::string> names = {"lts__t_sectors.sum", "sm__warps_active.avg"};
+  for (const char* yaml :
+       {"hardware:\n  counters:\n    - lts__t_sectors.sum\n    - sm__warps_active.avg\n",
+        "hardware.counters: [lts__t_sectors.sum, sm__warps_active.avg, lts__t_sectors.sum]",
+        "hardware.counters: lts__t_sectors.sum, sm__warps_active.avg"}) {
+    const Configuration configuration = Configure({}, File(yaml));
+    EXPECT_EQ(configuration.settings.hardware_counters, names) << yaml;
+    const Variables variables = ShimEnvironment(configuration, Shim("lib"));
+    setenv("CUPTI_EXPORTER_HARDWARE_COUNTERS",
+           variables.at("CUPTI_EXPORTER_HARDWARE_COUNTERS").c_str(), 1);
+    EXPECT_EQ(Configure({}, "").settings.hardware_counters, names) << "as the job reads it";
+    ClearVariables();
+  }
+  EXPECT_TRUE(Configure({}, File("hardware.counters: []")).settings.hardware_counters.empty());
+}
+
+TEST_F(ConfigurationTest, HardwareSettingsAreChecked) {
+  EXPECT_EQ(Configure({}, "").settings.hardware_source, HardwareSource::kAuto);
+  for (const auto& [text, source] : {std::pair{"cupti", HardwareSource::kCupti},
+                                     {"gpm", HardwareSource::kGpm},
+                                     {"none", HardwareSource::kNone}}) {
+    EXPECT_EQ(Configure({{"hardware.source", text}}, "").settings.hardware_source, source);
+  }
+  EXPECT_THAT(Refusal(File("hardware.source: dcgm")), HasSubstr("expected one of auto"));
+  EXPECT_THAT(Refusal(File("hardware.source: [gpm]")), HasSubstr("not a list"));
+  for (const char* yaml : {"hardware.counters: [[a]]", "hardware.counters: {a: b}"}) {
+    EXPECT_THAT(Refusal(File(yaml)), HasSubstr("c.yaml:1: hardware.counters: expected a list"));
+  }
+  EXPECT_THAT(Refusal(File("hardware.counters: [a/b]")), HasSubstr("expected CUPTI metric names"));
+  std::string many;
+  for (int i = 0; i < 65; ++i) many += "c" + std::to_string(i) + ',';
+  EXPECT_THAT(Refusal("", {{"hardware.counters", many}}), HasSubstr("at most 64 names"));
+}
+
 TEST_F(ConfigurationTest, NamesOtherCauses) {
   EXPECT_THAT(Refusal(File("mode: light\nlinger: a: b\n")), HasSubstr("c.yaml:2: not valid YAML"));
   EXPECT_THAT(Refusal(File("log:\n\tlevel: info\n")), HasSubstr("not tabs"));

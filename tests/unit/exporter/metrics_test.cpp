@@ -173,6 +173,12 @@ TEST(Metrics, ALargeScrapeHasEveryMetricOnceAndNoDuplicateSeries) {
   Observation observation;
   for (int i = 0; i < 200; ++i)
     observation.processes.push_back(Observed(Full(std::to_string(10000000 + i))));
+  wire::SnapshotT sampler = Full();
+  wire::DeviceT& device = AddDevice(sampler);
+  for (const wire::Quantity quantity : wire::EnumValuesQuantity()) {
+    for (const char* label : {"a", "b"}) AddReading(device, quantity, 1, 1, label, label);
+  }
+  observation.processes.push_back(Observed(sampler));
   Ledgers ledger{Time()};
   ledger.Update(observation);
   const std::string text = Render(observation, ledger);
@@ -187,7 +193,7 @@ TEST(Metrics, ALargeScrapeHasEveryMetricOnceAndNoDuplicateSeries) {
       EXPECT_EQ(metric.name.ends_with("_total"), metric.type == kCounter) << metric.name;
     }
   }
-  EXPECT_EQ(Lines(text, "cuda_process_up").size(), 200U);
+  EXPECT_EQ(Lines(text, "cuda_process_up").size(), 201U);
 }
 
 TEST(TextFormat, AgreesWithPrometheusCpp) {

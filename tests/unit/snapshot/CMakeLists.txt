@@ -1,3 +1,3 @@
-add_executable(snapshot_tests files_test.cpp text_test.cpp)
+add_executable(snapshot_tests device_rows_test.cpp files_test.cpp text_test.cpp)
 target_link_libraries(snapshot_tests PRIVATE snapshot_reader GTest::gmock GTest::gtest_main)
 gtest_discover_tests(snapshot_tests)

@@ -42,6 +42,22 @@ inline wire::SnapshotT Sample(const std::string& id = "0000000a", std::uint64_t 
   return snapshot;
 }
 
+inline wire::DeviceT& AddDevice(wire::SnapshotT& snapshot, const std::string& uuid = "GPU-1") {
+  wire::DeviceT& device = Append(snapshot.devices);
+  device.uuid = uuid;
+  return device;
+}
+
+inline void AddReading(wire::DeviceT& device, wire::Quantity quantity, double value, double total,
+                       const std::string& label = "", const std::string& detail = "") {
+  wire::ReadingT& reading = Append(device.readings);
+  reading.quantity = quantity;
+  reading.value = value;
+  reading.total = total;
+  reading.label = label;
+  reading.detail = detail;
+}
+
 inline std::vector<std::uint8_t> Bytes(const wire::SnapshotT& snapshot) {
   flatbuffers::FlatBufferBuilder builder;
   wire::FinishSnapshotBuffer(builder, wire::Snapshot::Pack(builder, &snapshot));
