@@ -100,6 +100,8 @@ bool Election::Outranked(int top, Nanos now) const {
 }
 
 bool Election::Stand(Nanos now, Nanos length) {
+  // Or a process that was stopped would displace its successor, which may have just started CUPTI.
+  if (now >= until_) Resign();
   const OwnFolder own = MakeOwnFolder(directory_);
   const Descriptor top(openat(own.descriptor.get(), "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (Outranked(top.get(), now)) {
@@ -112,8 +114,9 @@ bool Election::Stand(Nanos now, Nanos length) {
     if (Outranked(top.get(), now)) return false;
   }
   const Nanos since = since_.value_or(now);
+  const Nanos until = now + std::min(length, kLongestLease);
   const std::string text = process_id_ + (for_node_ ? " 1 " : " 0 ") + std::to_string(since) + ' ' +
-                           std::to_string(now + std::min(length, kLongestLease));
+                           std::to_string(until);
   const int folder = own.descriptor.get();
   const std::string partial = process_id_ + '.' + link_;
   unlinkat(folder, partial.c_str(), 0);
@@ -123,6 +126,7 @@ bool Election::Stand(Nanos now, Nanos length) {
                             "cannot write " + own.path + '/' + link_);
   }
   since_ = since;
+  until_ = until;
   return true;
 }
 

@@ -35,6 +35,7 @@ class Election {
   const std::string process_id_;
   const bool for_node_;
   std::optional<Nanos> since_;
+  Nanos until_ = 0;
 };
 
 }  // namespace cupti_exporter
