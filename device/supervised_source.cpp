@@ -42,7 +42,11 @@ void SupervisedSource::Sample(Nanos now, Readings& totals) {
   if (!is_open()) return;
   Attempt(now, [&] {
     std::optional<Readings> sample = source_->Read();
-    if (!sample) return;
+    if (!sample) {
+      if (now - sampled_at_ > kLongestSilence) latest_.clear();
+      return;
+    }
+    sampled_at_ = now;
     latest_ = *std::move(sample);
     for (const auto& [key, reading] : latest_) {
       // Only these, or every pid that ever held memory would leave an entry.

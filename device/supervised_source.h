@@ -23,6 +23,7 @@ class SupervisedSource {
   static constexpr Nanos kFirstWait = kSecond;
   static constexpr Nanos kLongestWait = 300 * kSecond;
   static constexpr Nanos kRecovery = 60 * kSecond;  // Running this long forgives earlier faults.
+  static constexpr Nanos kLongestSilence = 3 * kSecond;
 
   SupervisedSource(const char* name, Opener open) : name_(name), open_(std::move(open)) {}
 
@@ -40,7 +41,7 @@ class SupervisedSource {
   bool hopeless() const { return retry_at_ == kNever; }
   const SourceStatus& status() const { return status_; }
 
-  // The values of its latest sample; empty while it is closed.
+  // The values of its latest sample; empty while it is closed, or has long had nothing new.
   const Readings& latest() const { return latest_; }
 
  private:
@@ -55,6 +56,7 @@ class SupervisedSource {
   SourceStatus status_;
   Readings latest_;
   Nanos opened_at_ = 0;
+  Nanos sampled_at_ = 0;
   Nanos retry_at_ = 0;
   Nanos wait_ = kFirstWait;
 };
