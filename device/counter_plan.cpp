@@ -24,20 +24,30 @@ CounterGroup DramCounters(const std::string& read, const std::string& write) {
           PercentOf(write + ".sum", wire::Quantity::dram_active)};
 }
 
-// Most wanted first. Of each row, the first group that fits is taken. Where a chip has a counter
-// with `_realtime` it must be used: the others overflow the buffer under a matrix product.
+// Most wanted first. Of each row, the first group that fits is taken. Warps and the tensor pipe are
+// counted only with `_realtime`: the other variants overflow the buffer under a matrix product.
 std::vector<std::vector<CounterGroup>> StandardChoices() {
   using enum wire::Quantity;
+  const PlannedCounter warps = PercentOf("sm__warps_active_realtime.avg", sm_occupancy);
+  const PlannedCounter tensor =
+      PercentOf("sm__pipe_tensor_cycles_active_realtime.avg", tensor_active);
   return {
       {{PercentOf("sm__cycles_active.avg", sm_active)}},
-      {{PercentOf("sm__warps_active_realtime.avg", sm_occupancy)}},
-      {{PercentOf("sm__pipe_tensor_cycles_active_realtime_v2.avg", tensor_active)},
-       {PercentOf("sm__pipe_tensor_cycles_active_realtime.avg", tensor_active)},
-       {PercentOf("sm__pipe_tensor_cycles_active.avg", tensor_active)}},
+      {{warps, PercentOf("sm__pipe_tensor_cycles_active_realtime_v2.avg", tensor_active)},
+       {warps, tensor},
+       // GB20x cannot count both in its SMs. A TPC is a pair of SMs, with twice their peak.
+       {PercentOf("tpc__warps_active_realtime.avg", sm_occupancy), tensor},
+       {warps}},
       {DramCounters("dram__bytes_read", "dram__bytes_write"),
-       DramCounters("dram__bytes_op_read", "dram__bytes_op_write")},
+       DramCounters("dram__bytes_op_read", "dram__bytes_op_write"),
+       // Turing needs a second pass for the peak.
+       {BytesOf("dram__bytes_read", dram_bytes, "read"),
+        BytesOf("dram__bytes_write", dram_bytes, "write")}},
       {{BytesOf("pcie__read_bytes", pcie_bytes, "receive"),
-        BytesOf("pcie__write_bytes", pcie_bytes, "transmit")}},
+        BytesOf("pcie__write_bytes", pcie_bytes, "transmit")},
+       // GB10x has the same counters only under these names.
+       {BytesOf("PCI.TriageCompute.pcie__read_bytes", pcie_bytes, "receive"),
+        BytesOf("PCI.TriageCompute.pcie__write_bytes", pcie_bytes, "transmit")}},
       {{BytesOf("nvlrx__bytes", nvlink_bytes, "receive"),
         BytesOf("nvltx__bytes", nvlink_bytes, "transmit")}},
   };
@@ -102,6 +112,13 @@ void CounterSums::Add(double seconds, std::span<const double> values) {
       Plausible(values[at], of_peak ? 100 * kLargestRatio : 1e30, counter.name);
     }
     sums_[at] += counter.kind == CounterKind::kAmount ? values[at] : values[at] * seconds;
+  }
+  // One reading may be the sum of several counters, as reads and writes are of the memory's peak.
+  std::map<ReadingKey, double> percents;
+  for (std::size_t at = 0; at < counters_.size(); ++at) {
+    const PlannedCounter& counter = counters_[at];
+    if (counter.kind != CounterKind::kPercent) continue;
+    Plausible(percents[counter.key] += values[at], 100 * kLargestRatio, counter.name);
   }
   seconds_ += seconds;
 }
