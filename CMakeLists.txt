@@ -33,6 +33,7 @@ if(BUILD_TESTING)
   # Optimising the unit tests takes longer than running them. The code under test stays optimised.
   add_compile_options(-O0)
   add_subdirectory(tests/unit/snapshot)
+  add_subdirectory(tests/unit/device)
   add_subdirectory(tests/unit/preload)
   add_subdirectory(tests/unit/exporter)
 endif()
