@@ -29,7 +29,9 @@ DeviceSampler::DeviceSampler(Settings settings, std::string process_id, SamplerR
 
 void DeviceSampler::Watch(const DeviceTarget& target) {
   const std::lock_guard lock(mutex_);
-  const auto same = [&](const Watched& each) { return each.target.key() == target.key(); };
+  const auto same = [&](const Watched& each) {
+    return !each.dropped && each.target.key() == target.key();
+  };
   if (stopping_ || watched_.size() == kMaxDevices || std::ranges::any_of(watched_, same)) return;
   std::list<Watched> added{{.target = target, .row = nullptr}};
   StartBackgroundThread([this, watched = added.begin()] { Run(watched); });
@@ -95,7 +97,7 @@ void DeviceSampler::Fill(wire::SnapshotT& snapshot) const {
   const std::lock_guard lock(mutex_);
   snapshot.paused = requested && std::ranges::all_of(watched_, &Watched::paused);
   for (const Watched& each : watched_) {
-    if (each.row) snapshot.devices.push_back(CopyOf(*each.row));
+    if (each.row && !each.dropped) snapshot.devices.push_back(CopyOf(*each.row));
   }
 }
 

@@ -19,7 +19,7 @@ class DeviceSampler {
   // A device that it has already is ignored.
   void Watch(const DeviceTarget& target);
 
-  // For a device that no longer exists.
+  // For a device that no longer exists, or not as it was. It may be watched again at once.
   void Drop(const std::string& key);
 
   // Waits at most `patience` until each device has its sources open, or is left to another sampler.

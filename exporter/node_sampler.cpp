@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <set>
 #include <utility>
 
 #include "device/cuda_lookup.h"
@@ -57,15 +58,19 @@ void NodeSampler::FollowDevices() {
   for (DeviceTarget& target : nvml.ListDevices()) {
     target.cuda_ordinal = [uuid = target.uuid] { return CudaOrdinalOf(uuid); };
     present.insert(target.key());
-    if (known_.insert(target.key()).second) {
-      Log(LogLevel::kInfo, "sampling " + target.name + ", " + target.key());
+    const auto [known, added] = known_.try_emplace(target.key(), target);
+    if (added) Log(LogLevel::kInfo, "sampling " + target.name + ", " + target.key());
+    // MIG was turned on or off, or a new instance has the number of an earlier one.
+    const DeviceTarget before = std::exchange(known->second, target);
+    if (before.partitioned != target.partitioned || before.instance_uuid != target.instance_uuid) {
+      sampler_.Drop(target.key());
     }
     sampler_.Watch(target);
   }
   // A whole GPU that has gone from the list is lost, which its state should go on saying.
-  std::erase_if(known_, [&](const std::string& key) {
-    const bool gone = !present.contains(key) && key.find('.') != std::string::npos;
-    if (gone) sampler_.Drop(key);
+  std::erase_if(known_, [&](const auto& each) {
+    const bool gone = !present.contains(each.first) && !each.second.instance.empty();
+    if (gone) sampler_.Drop(each.first);
     return gone;
   });
   sampler_.AwaitStart(kSecond);  // So that NVML need not start twice.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "device/device_sampler.h"
 #include "snapshot/writer.h"
@@ -23,7 +23,7 @@ class NodeSampler {
   const Nanos started_ = WallNow();
   DeviceSampler sampler_;
 
-  std::set<std::string> known_;  // For the thread that follows the devices.
+  std::map<std::string, DeviceTarget> known_;  // By key, for the thread that follows the devices.
 
   SnapshotWriter writer_;  // These are for the thread that publishes.
   std::uint64_t sequence_ = 0;
