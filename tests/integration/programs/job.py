@@ -60,6 +60,8 @@ def get_proc_address():
 def resolve(symbol):
     if symbol.startswith("standin"):
         return driver[symbol]
+    if symbol.startswith("nvml"):
+        return ctypes.CDLL("libnvidia-ml.so.1")[symbol]
     if ROAD.startswith("proc_address"):
         name = re.sub(r"_v\d$", "", symbol)
         return Function(ask(get_proc_address(), name, OLDER_ABIS.get(symbol, 13000)))
