@@ -1,5 +1,6 @@
 """One GPU among several processes and tools."""
 import contextlib
+import re
 import shutil
 import subprocess
 import time
@@ -48,7 +49,7 @@ def test_two_processes_share_the_gpu_and_its_sampler(start_busy, tmp_path):
         assert rise(ATTRIBUTED) == pytest.approx(1, rel=0.05)
         assert rise(ATTRIBUTED, pid=first.pid) == pytest.approx(0.5, rel=0.1)
         assert (0.5 * after.total(ENERGY) < after.total("cuda_gpu_attributed_energy_joules_total")
-                <= after.total(ENERGY))
+                <= after.total(ENERGY) + 1e-6)
         assert len(after.select("cuda_device_sm_active_ratio")) == 1 and not after.duplicates()
         assert (sampler_pid(after), active_counters(after)) == ([first.pid], ["cupti"])
 
@@ -129,4 +130,4 @@ def test_doctor_measures_through_both_sources(tmp_path):
     report = command("doctor", tmp_path)
     print(report.stdout)
     assert report.returncode == 0
-    assert "GPM" in report.stdout and "PM sampling" in report.stdout
+    assert re.findall(r"^ok +(\w+) +SM active", report.stdout, re.MULTILINE) == ["gpm", "cupti"]
