@@ -39,7 +39,7 @@ def test_gauges_and_counters_have_the_known_values(exporter, job_in_mode, gpus, 
     for name, ratio in ratios.items():
         assert scrape.total(f"cuda_device_{name}_ratio") == approx(ratio)
         assert scrape.total(f"cuda_device_{name}_seconds_total") == approx(ratio * counted)
-    for name, rates in {"dram": DRAM_RATES[source], "pcie": LINK_RATES, "nvlink": LINK_RATES}.items():
+    for name, rates in ("dram", DRAM_RATES[source]), ("pcie", LINK_RATES), ("nvlink", LINK_RATES):
         assert scrape.by(f"cuda_device_{name}_bytes_per_second", "direction") == approx(rates)
         totals = {direction: rate * counted for direction, rate in rates.items()}
         assert scrape.by(f"cuda_device_{name}_bytes_total", "direction") == approx(totals)

@@ -25,13 +25,23 @@ GOLDEN = Path(__file__).with_name("golden.prom")
 VOLATILE_LABELS = "pid|process_id|process|user|version|shim_version"
 VOLATILE_VALUES = (
     "cuda_api_seconds_total|cuda_(workload_)?sync_wait_seconds_total|"
-    "cuda_(workload_)?graph_seconds_total|cupti_exporter_(snapshot_age_seconds|.*_ratio)"
+    "cuda_(workload_)?graph_seconds_total|cupti_exporter_(snapshot_age_seconds|.*_ratio)|"
+    "cuda_(workload_)?gpu_attributed_[a-z_]+|cuda_device_[a-z]+_bytes_per_second|"
+    "cuda_device_[a-z_]+_(seconds|bytes|joules|events)_total"
 )
 
 
 @pytest.fixture
-def scrape(exporter, start_job):
-    job = start_job("linked", mode="exact", workload="golden", run_id="r1", env={"RANK": 0})
+def scrape(exporter, start_job, gpus):
+    gpus[0].set(nvlink=1)
+    job = start_job(
+        "linked",
+        mode="exact",
+        workload="golden",
+        run_id="r1",
+        hardware_counters="sm__inst_executed.sum,lts__t_sector_hit_rate.pct",
+        env={"RANK": 0},
+    )
     job.use_gpu()
     memory, pinned = job.cuMemAlloc_v2(..., 1 << 20), job.cuMemAllocHost_v2(..., 4096)
     job.cuMemAllocManaged(..., 8192, 1)
@@ -49,10 +59,15 @@ def scrape(exporter, start_job):
     exporter.wait_for_totals(
         {"cuda_kernel_duration_seconds_count": 6, "cuda_gpu_busy_seconds_total": busy}
     )
-    return job.seen_by(exporter)
+    job.seen_by(exporter)
+    latest = "cuda_device_sm_active_ratio", "cuda_workload_gpu_attributed_energy_joules_total"
+    return exporter.wait_for_scrape(lambda scrape: all(map(scrape.select, latest)))
 
 
 def normalised(text):
+    # A mean of equal samples differs from them in the last digits.
+    mean = r"^(cuda_device_(\w+_ratio|hardware_metric)\{.*\}) (\S+)$"
+    text = re.sub(mean, lambda line: f"{line[1]} {float(line[3]):.6g}", text, flags=re.MULTILINE)
     text = re.sub(r"^# HELP .*\n", "", text, flags=re.MULTILINE)
     text = re.sub(rf'\b({VOLATILE_LABELS})="[^"]+"', r'\1="*"', text)
     return re.sub(rf"^(({VOLATILE_VALUES})\{{.*\}}) \S+$", r"\1 *", text, flags=re.MULTILINE)

@@ -104,7 +104,9 @@ def test_after_the_linger_only_the_workload_remains(serve, start_job, directory,
     scrape = exporter.wait_for_totals({"cuda_process_up": None})
     assert not [sample for sample in scrape.samples if "pid" in sample.labels]
     assert scrape.total("cuda_workload_kernel_launches_total", workload="short") == 5
-    wait_for(lambda: not list(directory.glob("*/*")), "the files to be removed")
+    # A killed sampler cannot resign. Its lease, which is the GPU's file, goes a minute later.
+    kept = {".lease"} if ending == "kill" else set()
+    wait_for(lambda: {path.suffix for path in directory.glob("*/*")} <= kept, "the files to go")
 
 
 def test_workloads_add_up_their_processes_by_run(exporter, start_job):
