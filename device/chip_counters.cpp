@@ -51,9 +51,14 @@ std::vector<ChipCounters::BaseMetric> ChipCounters::BaseMetrics() const {
 }
 
 std::string ChipCounters::Description(const BaseMetric& metric) const {
+  // CUPTI 12 describes only a complete name.
+  const std::string name = metric.name + (metric.type == CUPTI_METRIC_TYPE_COUNTER ? ".sum"
+                                          : metric.type == CUPTI_METRIC_TYPE_RATIO
+                                              ? ".ratio"
+                                              : ".avg.pct_of_peak_sustained_elapsed");
   CUPTI_PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, query, metricType);
   query.pHostObject = host_;
-  query.pMetricName = metric.name.c_str();
+  query.pMetricName = name.c_str();
   const CUptiResult result = CUPTI_CALL(library_, cuptiProfilerHostGetMetricProperties, &query);
   return result == CUPTI_SUCCESS && query.pDescription != nullptr ? query.pDescription : "";
 }

@@ -35,7 +35,7 @@ std::vector<std::vector<CounterGroup>> StandardChoices() {
       {{PercentOf("sm__cycles_active.avg", sm_active)}},
       {{warps, PercentOf("sm__pipe_tensor_cycles_active_realtime_v2.avg", tensor_active)},
        {warps, tensor},
-       // GB20x cannot count both in its SMs. A TPC is a pair of SMs, with twice their peak.
+       // Before CUPTI 13.1, GB20x fits neither pair. A TPC is two SMs, with twice the peak of one.
        {PercentOf("tpc__warps_active_realtime.avg", sm_occupancy), tensor},
        {warps}},
       {DramCounters("dram__bytes_read", "dram__bytes_write"),

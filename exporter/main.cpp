@@ -52,14 +52,23 @@ class CommandLine {
     }
 
     CLI::App* doctor = Add("doctor", "Say what works on this machine, what does not, and why");
-    doctor->add_option("--python", python_, "The interpreter whose CUPTI is looked for.")
-        ->type_name("PATH")
-        ->capture_default_str();
     AddTimeout(*doctor, "Give up on a step after this long.");
 
-    app_.add_subcommand("check-config", "Validate a config file")
-        ->add_option("FILE", path_, "The YAML file.")
-        ->required();
+    CLI::App* counters = Add("counters", "List the CUPTI metrics that hardware.counters can name");
+    counters->add_option("FILTER", filter_, "Only those with this in their name or description.");
+    counters->add_option("--chip", chip_, "Such as GH100. By default that of the first GPU.")
+        ->type_name("CHIP");
+
+    CLI::App* check = app_.add_subcommand("check-config", "Validate a config file");
+    check->add_option("FILE", path_, "The YAML file.")->required();
+    check->add_option("--chip", chip_, "Also check hardware.counters for this chip, such as GH100.")
+        ->type_name("CHIP");
+
+    for (CLI::App* command : {doctor, counters, check}) {
+      command->add_option("--python", python_, "The interpreter whose CUPTI is looked for.")
+          ->type_name("PATH")
+          ->capture_default_str();
+    }
   }
 
   int Execute(Words words) {
@@ -142,7 +151,7 @@ class CommandLine {
     const Words rest = command.remaining();
     if (!rest.empty() && (name != "run" || rest.front().starts_with('-')))
       Refuse(command, rest.front());
-    if (name == "check-config") return CheckConfig(path_);
+    if (name == "check-config") return CheckConfig(path_, {chip_, python_});
 
     const Configuration configuration = Configure(flags_, config_file_);
     SetLogLevel(configuration.settings.log_level);
@@ -152,6 +161,7 @@ class CommandLine {
     if (name == "pause") return Pause(configuration.settings, pid_, Timeout());
     if (name == "resume") return Resume(configuration.settings, pid_);
     if (name == "doctor") return Doctor(configuration.settings, python_, Timeout());
+    if (name == "counters") return ListCounters(configuration.settings, {chip_, python_}, filter_);
     if (name == "serve") Serve(configuration.settings, path_, devices_);
 
     // If the job's words began before `--`, that is one of them.
@@ -170,6 +180,8 @@ class CommandLine {
   std::string duration_;
   std::string timeout_ = "20s";
   std::string python_ = "python3";
+  std::string chip_;
+  std::string filter_;
   bool devices_ = false;
   std::optional<std::uint32_t> pid_;
   std::vector<std::uint32_t> pids_;

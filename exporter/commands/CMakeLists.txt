@@ -1,5 +1,7 @@
 target_sources(cupti-exporter PRIVATE
   check_config.cpp
+  chip_choice.cpp
+  counters.cpp
   doctor.cpp
   env.cpp
   pause.cpp
@@ -12,4 +14,6 @@ target_sources(cupti-exporter PRIVATE
   ../doctor/findings.cpp
   ../doctor/libraries.cpp
   ../doctor/machine.cpp
-  ../doctor/measurement.cpp)
+  ../doctor/measurement.cpp
+  ../doctor/python.cpp
+  ../settings/counter_names.cpp)

@@ -17,6 +17,11 @@ struct RunOptions {
   std::string metrics_file;
 };
 
+struct ChipChoice {
+  std::string chip;    // Such as GH100.
+  std::string python;  // The interpreter whose CUPTI is asked.
+};
+
 [[noreturn]] void Run(const Configuration& configuration, const RunOptions& options);
 
 // `recording` is empty to serve live processes.
@@ -38,6 +43,10 @@ int Resume(const Settings& settings, std::optional<std::uint32_t> pid);
 // `timeout` bounds each step.
 int Doctor(const Settings& settings, const std::string& python, std::chrono::nanoseconds timeout);
 
-int CheckConfig(const std::string& path);
+// No chip means that of the first GPU.
+int ListCounters(const Settings& settings, const ChipChoice& choice, const std::string& filter);
+
+// No chip leaves the names of counters unchecked.
+int CheckConfig(const std::string& path, const ChipChoice& choice);
 
 }  // namespace cupti_exporter

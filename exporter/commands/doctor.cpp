@@ -6,12 +6,8 @@ namespace cupti_exporter {
 int Doctor(const Settings& settings, const std::string& python, std::chrono::nanoseconds timeout) {
   Examination exam{settings, timeout};
   const std::optional<int> cuda_version = CheckCuda(exam);
-  std::vector<DeviceTarget> devices;
-  // Without a driver, these would only say so again.
-  if (cuda_version) {
-    devices = CheckNvml(exam);
-    CheckPermission(exam);
-  }
+  const std::vector<DeviceTarget> devices = CheckNvml(exam, cuda_version.has_value());
+  if (cuda_version) CheckPermission(exam);
   CheckShim(exam);
   const std::string cupti = CheckCupti(exam, python, cuda_version);
   CheckFolder(exam);

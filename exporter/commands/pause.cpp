@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <system_error>
 #include <thread>
 
 #include "exporter/commands/commands.h"

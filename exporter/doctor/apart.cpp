@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 #include <system_error>
 #include <thread>
 
@@ -70,6 +71,13 @@ std::string Apart(std::chrono::nanoseconds patience, const std::function<std::st
   if (WEXITSTATUS(status) == kTaskThrew) throw std::runtime_error(text);
   if (status != 0) throw NoAnswer(fmt::format("ended with status {}", WEXITSTATUS(status)));
   return text;
+}
+
+std::vector<std::string> LinesOf(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
 }
 
 }  // namespace cupti_exporter

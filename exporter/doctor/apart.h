@@ -4,6 +4,7 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace cupti_exporter {
 
@@ -16,5 +17,8 @@ struct NoAnswer : std::runtime_error {
 // it printed and returned. Throws NoAnswer, or std::runtime_error with the text of the task's own
 // exception. The caller must have no other thread, and must not have started CUDA or NVML.
 std::string Apart(std::chrono::nanoseconds patience, const std::function<std::string()>& task);
+
+// For an answer that is a list.
+std::vector<std::string> LinesOf(const std::string& text);
 
 }  // namespace cupti_exporter

@@ -22,8 +22,8 @@ struct Examination {
 // The CUDA version that the driver supports, if it works.
 std::optional<int> CheckCuda(Examination& exam);
 
-// The GPUs and MIG instances.
-std::vector<DeviceTarget> CheckNvml(Examination& exam);
+// The GPUs and MIG instances. If CUDA does not work either, a missing NVML is no news.
+std::vector<DeviceTarget> CheckNvml(Examination& exam, bool cuda_works);
 
 // The path of the CUPTI that a job of this Python would get, or nothing.
 std::string CheckCupti(Examination& exam, const std::string& python,

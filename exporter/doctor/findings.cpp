@@ -4,19 +4,12 @@
 
 #include <algorithm>
 
-#include "snapshot/label.h"
+#include "exporter/commands/printable.h"
 
 namespace cupti_exporter {
 
 void Findings::Print(std::string_view verdict, std::string_view topic, std::string_view text) {
-  std::string shown;
-  // Word by word, as ToLabel cuts a long text short.
-  while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find_first_of(" /", 1));
-    shown += ToLabel(word);
-    text.remove_prefix(word.size());
-  }
-  fmt::print("{:<8} {:<12} {}\n", verdict, topic, shown);
+  fmt::print("{:<8} {:<12} {}\n", verdict, topic, ToPrintable(text));
   std::fflush(stdout);
 }
 

@@ -1,27 +1,17 @@
 // The checks of NVIDIA's libraries.
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <sstream>
-#include <system_error>
 
 #include "device/cuda_lookup.h"
 #include "device/cupti_search.h"
 #include "device/nvml.h"
 #include "exporter/doctor/apart.h"
 #include "exporter/doctor/checks.h"
+#include "exporter/doctor/python.h"
 
 namespace cupti_exporter {
 namespace {
 
 constexpr const char* kDriverRemedy = "; try nvidia-smi, and look for Xid errors in dmesg";
-
-std::vector<std::string> LinesOf(const std::string& text) {
-  std::vector<std::string> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
 
 // The driver's version, and then six lines for each device.
 std::string DescribeNode() {
@@ -38,11 +28,7 @@ std::string DescribeNode() {
 std::optional<std::vector<std::string>> ImportFolders(Examination& exam,
                                                       const std::string& python) {
   try {
-    return LinesOf(Apart(exam.patience, [&]() -> std::string {
-      execlp(python.c_str(), python.c_str(), "-c", "import sys; print('\\n'.join(sys.path))",
-             nullptr);
-      throw std::system_error(errno, std::generic_category(), "cannot be run");
-    }));
+    return ImportFoldersOf(python, exam.patience);
   } catch (const std::runtime_error& error) {
     exam.findings.Warning("Python", fmt::format("{} {}; name the job's interpreter with --python",
                                                 python, error.what()));
@@ -66,7 +52,7 @@ std::optional<int> CheckCuda(Examination& exam) {
   return std::nullopt;
 }
 
-std::vector<DeviceTarget> CheckNvml(Examination& exam) {
+std::vector<DeviceTarget> CheckNvml(Examination& exam, bool cuda_works) {
   std::vector<DeviceTarget> targets;
   try {
     const std::vector<std::string> lines = LinesOf(Apart(exam.patience, DescribeNode));
@@ -81,7 +67,7 @@ std::vector<DeviceTarget> CheckNvml(Examination& exam) {
     exam.findings.Warning("NVML", fmt::format("NVML {}, so GPUs will have no health metrics{}",
                                               error.what(), kDriverRemedy));
   } catch (const std::runtime_error& error) {
-    exam.findings.Warning("NVML", error.what());
+    if (cuda_works) exam.findings.Warning("NVML", error.what());
   }
   return targets;
 }
