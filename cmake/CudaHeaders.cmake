@@ -1,8 +1,8 @@
 # Defines cuda_headers: the driver, CUPTI and NVML declarations. Nothing links an NVIDIA library.
-# Sets CUDA_HEADERS_DIR to the folder of CUPTI's headers, and CUPTI_LIBRARY_DIR to that of its library.
+# Sets CUDA_HEADERS_DIR to the folder of CUPTI's headers.
 # scripts/setup runs this file with `cmake -P`, to learn whether it has to fetch them.
 cmake_policy(VERSION 3.22)
-set(CUDA_HEADERS_ROOT "" CACHE PATH "A CUDA 13 toolkit to take the headers and CUPTI from")
+set(CUDA_HEADERS_ROOT "" CACHE PATH "A CUDA 13 toolkit to take the headers from")
 
 # All from one root, and not with find_path, whose cache would keep an older toolkit's headers.
 function(find_cuda)
@@ -13,18 +13,15 @@ function(find_cuda)
     endif()
     file(STRINGS ${root}/include/cuda.h recent REGEX "^#define CUDA_VERSION 13[0-9][0-9][0-9]")
     foreach(cupti ${root} ${root}/extras/CUPTI)
-      foreach(libraries ${cupti}/lib ${cupti}/lib64)
-        if(recent AND EXISTS ${cupti}/include/cupti_activity.h AND EXISTS ${libraries}/libcupti.so.13)
-          set(cuda_root ${root} PARENT_SCOPE)
-          set(CUDA_HEADERS_DIR ${cupti}/include PARENT_SCOPE)
-          set(CUPTI_LIBRARY_DIR ${libraries} PARENT_SCOPE)
-          return()
-        endif()
-      endforeach()
+      if(recent AND EXISTS ${cupti}/include/cupti_activity.h)
+        set(cuda_root ${root} PARENT_SCOPE)
+        set(CUDA_HEADERS_DIR ${cupti}/include PARENT_SCOPE)
+        return()
+      endif()
     endforeach()
   endforeach()
-  message(FATAL_ERROR "None of ${ARGN} has CUDA 13's cuda.h, nvml.h, cupti_activity.h and "
-                      "libcupti.so.13: run scripts/setup, or set CUDA_HEADERS_ROOT")
+  message(FATAL_ERROR "None of ${ARGN} has CUDA 13's cuda.h, nvml.h and cupti_activity.h: "
+                      "run scripts/setup, or set CUDA_HEADERS_ROOT")
 endfunction()
 
 if(CUDA_HEADERS_ROOT)
