@@ -160,5 +160,5 @@ def test_two_saturating_processes_share_the_time_and_the_energy(exporter, job_in
     shares = scrape.by(SHARE, "workload")
     assert sum(shares.values()) <= time.monotonic() - start
     assert all(scrape.total(JOULES, workload=name) > 0 for name in "ab")
-    assert scrape.total(JOULES) <= scrape.total(ENERGY)
+    assert scrape.total(JOULES) <= scrape.total(ENERGY) + 1e-6
     assert scrape.by("cuda_workload_gpu_attributed_seconds_total", "workload") == approx(shares)

@@ -24,7 +24,7 @@ struct ChipMetric {
 };
 
 constexpr double kPeakLinkRate = 1e11;
-constexpr std::string_view kNeedsOwnPass = "smsp__inst_executed";
+constexpr const char* kNeedsOwnPass = "smsp__inst_executed";
 
 double Received(const Usage& usage) { return usage.receive / kPeakLinkRate; }
 double Transmitted(const Usage& usage) { return usage.transmit / kPeakLinkRate; }
@@ -45,7 +45,7 @@ constexpr auto kChipMetrics = std::to_array<ChipMetric>({
     {"nvlrx__bytes", Received, kPeakLinkRate},
     {"nvltx__bytes", Transmitted, kPeakLinkRate},
     {"sm__inst_executed", SmActive},
-    {kNeedsOwnPass.data(), SmActive},
+    {kNeedsOwnPass, SmActive},
     {"lts__t_sector_hit_rate", [](const Usage&) { return 0.9; }, 0, CUPTI_METRIC_TYPE_RATIO},
 });
 
@@ -133,7 +133,7 @@ CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetri
   for (const char* name : std::span(call->ppMetricNames, call->numMetrics)) {
     const ChipMetric* metric = FindMetric(host, name);
     if (metric == nullptr) return CUPTI_ERROR_INVALID_METRIC_NAME;
-    if (metric->name == kNeedsOwnPass && call->numMetrics > 1) ++host.passes;
+    if (metric == BaseOf(kNeedsOwnPass) && call->numMetrics > 1) ++host.passes;
   }
   return CUPTI_SUCCESS;
 }
