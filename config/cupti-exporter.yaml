@@ -18,6 +18,10 @@ interval: 1s
 # exact    traces everything with CUPTI, the runtime API included; slows a job of many kernels
 mode: sampled
 
+# The off switch. Every process reads this file each interval; if it names a mode, none runs in a
+# higher one.
+mode_file: /etc/cupti-exporter/mode
+
 # Share of the job's time that sampled mode may cost, hooks included. The % sign is required.
 overhead_budget: 0.75%
 

@@ -44,6 +44,10 @@ void DeviceMeter::ArrangeCounters(Nanos now) {
   if (openers_.cupti) cupti_.Open(now);
 }
 
+void DeviceMeter::ReconsiderCupti() {
+  if (!paused_) cupti_.Close();
+}
+
 void DeviceMeter::Sample(Nanos now) {
   for (SupervisedSource* source : {&xid_, &cupti_, &gpm_, &health_}) source->Sample(now, totals_);
 }

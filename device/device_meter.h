@@ -29,6 +29,9 @@ class DeviceMeter {
   // Opens what should be open. While paused, the hardware counters are left to other tools.
   void Arrange(Nanos now, bool paused);
 
+  // Ends PM sampling. The next Arrange asks its opener afresh.
+  void ReconsiderCupti();
+
   void Sample(Nanos now);
 
   // Sets the row's readings and sources.

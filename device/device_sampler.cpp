@@ -56,26 +56,32 @@ void DeviceSampler::Run(std::list<Watched>::iterator watched) {
   }
   const std::lock_guard lock(mutex_);
   watched->started = watched->paused = true;
+  watched->steps_answered = UINT64_MAX;
   if (watched->dropped) watched_.erase(watched);
   --running_;
   changed_.notify_all();
 }
 
 void DeviceSampler::Serve(DeviceWatch& watch, Watched& watched) {
-  for (bool leaving = false; !leaving;) {
+  std::unique_lock lock(mutex_);
+  do {
+    const std::uint64_t asked = steps_asked_;
+    lock.unlock();
     const std::chrono::nanoseconds pause(watch.Step());
-    std::unique_lock lock(mutex_);
+    lock.lock();
     watched.row = watch.row();
     watched.started = true;
     watched.paused = watch.paused();
+    watched.steps_answered = asked;
     changed_.notify_all();
-    leaving = changed_.wait_for(lock, pause, [&] { return stopping_ || watched.dropped; });
-  }
+    changed_.wait_for(lock, pause,
+                      [&] { return stopping_ || watched.dropped || steps_asked_ != asked; });
+  } while (!stopping_ && !watched.dropped);
+  lock.unlock();
   watch.SampleOnceMore();
-  {
-    const std::lock_guard lock(mutex_);
-    watched.row = watch.row();
-  }
+  lock.lock();
+  watched.row = watch.row();
+  lock.unlock();
   watch.Release();
 }
 
@@ -83,6 +89,15 @@ void DeviceSampler::AwaitStart(Nanos patience) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, std::chrono::nanoseconds(patience),
                     [&] { return std::ranges::all_of(watched_, &Watched::started); });
+}
+
+void DeviceSampler::StepNow(Nanos patience) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t asked = ++steps_asked_;
+  changed_.notify_all();
+  changed_.wait_for(lock, std::chrono::nanoseconds(patience), [&] {
+    return std::ranges::all_of(watched_, [&](auto& each) { return each.steps_answered >= asked; });
+  });
 }
 
 void DeviceSampler::Stop(Nanos patience) {

@@ -25,6 +25,9 @@ class DeviceSampler {
   // Waits at most `patience` until each device has its sources open, or is left to another sampler.
   void AwaitStart(Nanos patience);
 
+  // Has every device look at its role again, and waits at most `patience` for that.
+  void StepNow(Nanos patience);
+
   // Takes a last sample and lets go of everything. It waits at most `patience` for that.
   void Stop(Nanos patience);
 
@@ -39,6 +42,7 @@ class DeviceSampler {
     bool started = false;
     bool paused = false;
     bool dropped = false;
+    std::uint64_t steps_answered = 0;
   };
 
   void Run(std::list<Watched>::iterator watched);
@@ -52,6 +56,7 @@ class DeviceSampler {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Watched> watched_;
+  std::uint64_t steps_asked_ = 0;
   int running_ = 0;
   bool stopping_ = false;
 };

@@ -22,6 +22,7 @@ DeviceWatch::DeviceWatch(DeviceTarget target, const Settings& settings, std::str
       directory_(settings.directory),
       process_id_(std::move(process_id)),
       listener_(std::move(listener)),
+      cupti_ban_(role.cupti_ban),
       period_(std::clamp<Nanos>(settings.interval.count(), kShortestSamplingPeriod,
                                 kLongestSamplingPeriod)),
       election_(directory_, target_.key(), process_id_, !role.in_job),
@@ -39,6 +40,9 @@ bool DeviceWatch::Stand() {
 Nanos DeviceWatch::Step() {
   const bool successor = std::exchange(stood_before_, true);
   paused_ = PauseRequested(directory_, process_id_);
+  if (const bool banned = cupti_ban_().has_value(); std::exchange(banned_, banned) != banned) {
+    meter_.ReconsiderCupti();
+  }
   if (!Stand()) {
     meter_.EndTerm();
     row_ = nullptr;

@@ -41,6 +41,7 @@ class DeviceWatch {
   const std::string directory_;
   const std::string process_id_;
   const SamplerListener listener_;
+  const decltype(SamplerRole::cupti_ban) cupti_ban_;
   const Nanos period_;
   Election election_;
   DeviceMeter meter_;
@@ -49,6 +50,7 @@ class DeviceWatch {
   std::string driver_version_;
   bool stood_before_ = false;
   bool paused_ = false;
+  bool banned_ = false;
   Nanos term_began_ = 0;  // These two are on the wall clock.
   Nanos measured_ = 0;
   Nanos due_ = 0;

@@ -17,9 +17,7 @@ std::unique_ptr<DeviceSource> OpenPmSampling(const DeviceTarget& target, const S
   if (!target.instance.empty()) {
     throw Unavailable("not_supported", "PM sampling needs a whole GPU, not a MIG instance");
   }
-  if (!role.may_load_cupti) {
-    throw Unavailable("light_mode", "mode light never loads CUPTI; use mode sampled");
-  }
+  if (const std::optional<Unavailable> ban = role.cupti_ban()) throw Unavailable(*ban);
   // Whoever names CUPTI gets the driver's own answer.
   if (settings.hardware_source != HardwareSource::kCupti && CountersAreRestricted()) {
     throw CountersDenied();

@@ -8,7 +8,8 @@ namespace cupti_exporter {
 // How a process may sample.
 struct SamplerRole {
   bool in_job = true;  // Else it is for the whole node, and also lists each GPU's processes.
-  bool may_load_cupti = true;
+  // Why PM sampling may not run at present, if it may not. It is asked at every step.
+  std::function<std::optional<Unavailable>()> cupti_ban = [] { return std::nullopt; };
   std::function<int()> cuda_version;  // The driver's, which limits the choice of CUPTI.
 };
 

@@ -31,12 +31,16 @@ add_library(shim_logic STATIC
   state/counters.cpp
   state/graph_execs.cpp
   state/memory_ledger.cpp
+  state/mode_control.cpp
   state/shapes.cpp
   timing/busy_time.cpp
   timing/estimator.cpp)
 target_link_libraries(shim_logic PUBLIC snapshot cuda_headers Threads::Threads)
 
 add_library(core MODULE
+  guests/cupti_tenancy.cpp
+  guests/guest_hooks.cpp
+  guests/other_tools.cpp
   hooks/context_hooks.cpp
   hooks/copy_hooks.cpp
   hooks/describe_work.cpp

@@ -9,10 +9,14 @@
 #include <cstdlib>
 
 #include "preload/front/interface.h"
+#include "preload/guests/cupti_tenancy.h"
+#include "preload/guests/guest_hooks.h"
+#include "preload/guests/other_tools.h"
 #include "preload/hooks/call.h"
 #include "preload/hooks/hook_table.h"
 #include "preload/publish/publisher.h"
 #include "snapshot/label.h"
+#include "snapshot/mode_file.h"
 #include "snapshot/process_id.h"
 
 namespace cupti_exporter {
@@ -70,13 +74,18 @@ void AfterForkInChild() {
 bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slot_offset) noexcept {
   try {
     Settings settings = SettingsFromVariables();
-    if (settings.mode == Mode::kOff) return false;
+    const Mode most = ReadModeFile(settings.mode_file).most;
+    if (std::min(settings.mode, most) == Mode::kOff) return false;
     if (get_proc_address == nullptr) throw std::runtime_error("the driver is older than CUDA 11.3");
     if (pthread_key_create(&thread_exit_key, DetachThread) != 0) {
       throw std::runtime_error("no thread-specific key is left");
     }
     thread_slot_offset = slot_offset;
     process = new Process(std::move(settings), get_proc_address);
+    process->mode.Limit(ModeControl::Cause::kModeFile, most);
+    const Mode beside_tools = ModeBesideOtherTools();
+    process->mode.Limit(ModeControl::Cause::kOtherTool, beside_tools);
+    if (beside_tools != Mode::kExact) cupti_tenancy.guest_needs_profiler = true;
     pthread_atfork([] { process->entry_points.mutex().lock(); },
                    [] { process->entry_points.mutex().unlock(); }, AfterForkInChild);
     return true;
@@ -111,6 +120,24 @@ void AfterContextOn(CUdevice device) {
   if (JobDevices* devices = job_devices) devices->AwaitCounters(device);
 }
 
+void YieldCounters() noexcept {
+  if (JobDevices* devices = job_devices) Guarded([&] { devices->Reconsider(); });
+}
+
+void NoteError(std::uint32_t entry_point, CUresult result) noexcept {
+  process->errors.Add(entry_point, result);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY && !IsFatal(result)) return;
+  // A framework that recovers from a full GPU may meet it at every step, and after a fatal error
+  // every call fails.
+  constexpr Nanos kQuietTime = 10 * kSecond;
+  static std::array<std::atomic<Nanos>, 2> quiet_until{};
+  const Nanos now = SteadyNow();
+  std::atomic<Nanos>& until = quiet_until[IsFatal(result) ? 1 : 0];
+  if (now < until) return;
+  if (Publisher* running = publisher) running->PublishNow();
+  until = now + kQuietTime;  // Only now, so that other threads that meet it wait too.
+}
+
 // From a stub, at a thread's first driver call. Returns where that call goes on.
 extern "C" void* AttachThread(std::uint32_t number) {
   Counters* block = process->entry_points.bypassed() ? nullptr : process->counters.Take();
@@ -126,6 +153,11 @@ extern "C" void* AttachThread(std::uint32_t number) {
 extern "C" [[gnu::visibility("default")]] void* cupti_exporter_hook_v1(const Front* front,
                                                                        const char* symbol,
                                                                        void* real) {
+  // A guest may come before the driver is loaded.
+  if (std::string_view(symbol).starts_with("cupti")) {
+    const char* mode = std::getenv("CUPTI_EXPORTER_MODE");
+    return mode != nullptr && mode == ModeName(Mode::kOff) ? real : HookGuestCall(symbol, real);
+  }
   static std::atomic<void*> get_proc_address = nullptr;
   // Outside the initialisation below, which must not wait for the loader's lock. The first ABI
   // ignores the second's extra argument.

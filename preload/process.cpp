@@ -22,7 +22,8 @@ Counters& TakeOrThrow(CounterBlocks& counters) {
 Process* process = nullptr;
 
 Process::Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address)
-    : settings(std::move(chosen)),
+    : mode(chosen.mode),
+      settings(std::move(chosen)),
       driver(get_proc_address),
       contexts(settings.max_contexts),
       graphs(shapes, TakeOrThrow(counters)),

@@ -13,6 +13,7 @@
 #include "preload/state/counters.h"
 #include "preload/state/graph_execs.h"
 #include "preload/state/memory_ledger.h"
+#include "preload/state/mode_control.h"
 #include "preload/state/shapes.h"
 #include "preload/timing/costs.h"
 #include "snapshot/settings.h"
@@ -28,8 +29,9 @@ struct alignas(64) Process {
   Load ReadLoad(bool with_calls) const;
 
   // Stream captures in progress. While there are none, no launch needs to ask about its stream. It
-  // shares a cache line with settings.mode, which a launch reads too.
+  // shares a cache line with the mode, which a launch reads too.
   std::atomic<int> captures = 0;
+  ModeControl mode;
   const Settings settings;
   const Driver driver;
 

@@ -11,6 +11,7 @@ add_custom_command(
 add_library(snapshot STATIC
   ${generated}/snapshot/snapshot_generated.h
   label.cpp
+  mode_file.cpp
   own_folder.cpp
   pause_request.cpp
   setting_values.cpp

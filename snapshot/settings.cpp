@@ -16,10 +16,15 @@ constexpr std::array<Text, 4> kModeNames = {"off", "light", "sampled", "exact"};
 constexpr std::array<Text, 4> kHardwareSources = {"auto", "cupti", "gpm", "none"};
 constexpr std::array<Text, 4> kLogLevels = {"debug", "info", "warn", "error"};
 
-std::string DirectoryOrDefault(Text text) {
-  // Absolute, because the job may change its working directory.
+// The job may change its working directory.
+std::string Absolute(Text path) {
   std::error_code error;
-  if (!text.empty()) return std::filesystem::absolute(text, error).string();
+  return std::filesystem::absolute(path, error).string();
+}
+
+std::string DirectoryOrDefault(Text text) {
+  if (!text.empty()) return Absolute(text);
+  std::error_code error;
   constexpr const char* kAdministered = "/run/cupti-exporter";
   return std::filesystem::is_directory(kAdministered, error) ? kAdministered
                                                              : "/dev/shm/cupti-exporter";
@@ -36,7 +41,11 @@ constexpr std::array kTable = {
     Setting{"mode", "CUPTI_EXPORTER_MODE", "sampled", Reader::kShim,
             "off hooks nothing. light only counts. sampled adds GPU times, from CUDA events in "
             "short windows. exact traces everything with CUPTI, the runtime API included.",
-            [](Settings& s, Text text) { s.mode = Mode(ParseChoice(text, kModeNames)); }},
+            [](Settings& s, Text text) { s.mode = ParseMode(text); }},
+    Setting{"mode_file", "CUPTI_EXPORTER_MODE_FILE", "/etc/cupti-exporter/mode", Reader::kShim,
+            "The off switch: a file that every process reads each interval. If it names a mode, "
+            "none runs in a higher one.",
+            [](Settings& s, Text text) { s.mode_file = Absolute(text); }},
     Setting{"workload", "CUPTI_EXPORTER_WORKLOAD", "", Reader::kShim,
             "The workload label. By default the scheduler's job name, else the script or program.",
             [](Settings& s, Text text) { s.workload = text; }},
@@ -100,6 +109,8 @@ constexpr std::array kTable = {
 }  // namespace
 
 std::string_view ModeName(Mode mode) { return kModeNames[static_cast<std::size_t>(mode)]; }
+
+Mode ParseMode(std::string_view name) { return Mode(ParseChoice(name, kModeNames)); }
 
 std::span<const Setting> SettingsTable() { return kTable; }
 

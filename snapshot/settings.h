@@ -17,12 +17,14 @@ enum class Mode { kOff, kLight, kSampled, kExact };
 enum class HardwareSource { kAuto, kCupti, kGpm, kNone };
 
 std::string_view ModeName(Mode mode);
+Mode ParseMode(std::string_view name);  // Throws BadValue.
 
 // DefaultSettings() fills this in from the table.
 struct Settings {
   std::string directory;
   std::chrono::nanoseconds interval{};
   Mode mode{};
+  std::string mode_file;
   std::string workload;
   std::string run_id;
   double overhead_budget{};

@@ -1,6 +1,6 @@
 // Defines `name`, to be jumped to in place of a function of unknown signature with a number in
-// %eax. It calls `void* choose(unsigned number)`, then jumps to the result with the original
-// arguments and return address intact.
+// %eax. It calls `void* choose(unsigned number, void* caller)`, then jumps to the result with the
+// original arguments and return address intact.
 .macro CALL_THEN_JUMP name, choose
   .type \name, @function
 \name:
@@ -17,6 +17,7 @@
     .set .Lat, .Lat + 8
   .endr
   mov %eax, %edi
+  mov 184(%rsp), %rsi
   call \choose
   .set .Lat, 0
   .irp register, xmm0, xmm1, xmm2, xmm3, xmm4, xmm5, xmm6, xmm7

@@ -1,4 +1,4 @@
-// All that the front exports: dlsym, and one jump for each symbol of the driver.
+// All that the front exports: dlsym, and one jump for each symbol of the driver and a few of CUPTI.
 #include "preload/front/call_then_jump_x86_64.inc"
 
   .text
@@ -69,8 +69,14 @@ export_name_offsets:
 exports_begin:
   .cfi_startproc
 #include "preload/driver_symbols.inc"
+#include "preload/front/guest_symbols.inc"
   .cfi_endproc
 exports_end:
+
+  .section .rodata.offsets, "a"
+  .hidden export_name_offsets_end
+  .globl export_name_offsets_end
+export_name_offsets_end:
 
   .bss
   .p2align 3

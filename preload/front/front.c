@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@ typedef void* (*Dlsym)(void* handle, const char* symbol);
 #pragma GCC visibility push(hidden)
 extern const char export_names[];
 extern const unsigned export_name_offsets[];
+extern const unsigned export_name_offsets_end[];
 extern _Atomic(void*) export_targets[];
 extern const char exports_begin[];
 extern const char exports_end[];
@@ -58,6 +60,45 @@ static void* FindInDriver(const char* symbol) {
   return driver != NULL ? NextDlsym()(driver, symbol) : NULL;
 }
 
+static bool IsOfCupti(const char* symbol) { return strncmp(symbol, "cupti", 5) == 0; }
+
+static bool IsExported(const char* symbol) {
+  for (const unsigned* offset = export_name_offsets; offset < export_name_offsets_end; ++offset) {
+    if (strcmp(export_names + *offset, symbol) == 0) return true;
+  }
+  return false;
+}
+
+// As the loaded library of that name sees it, among its own dependencies.
+static void* FindFrom(const char* library, const char* symbol) {
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  void* found = handle != NULL ? NextDlsym()(handle, symbol) : NULL;
+  if (handle != NULL) dlclose(handle);
+  return IsOurExport(found) ? NULL : found;
+}
+
+static int NoteCupti(struct dl_phdr_info* library, size_t size, void* path) {
+  (void)size;
+  if (strncmp(basename(library->dlpi_name), "libcupti.so", 11) != 0) return 0;
+  *(const char**)path = library->dlpi_name;
+  return 1;
+}
+
+// A job may have several copies of CUPTI, and the caller must get the one that it is linked to.
+static void* FindInCupti(const char* symbol, const void* caller) {
+  Dl_info info;
+  void* found = dladdr(caller, &info) != 0 ? FindFrom(info.dli_fname, symbol) : NULL;
+  if (found == NULL) found = NextDlsym()(RTLD_NEXT, symbol);
+  // After a tail call, the caller is not who it seems.
+  const char* any = NULL;
+  if (found == NULL && dl_iterate_phdr(NoteCupti, (void*)&any) != 0) found = FindFrom(any, symbol);
+  return found;
+}
+
+static void* FindReal(const char* symbol, const void* caller) {
+  return IsOfCupti(symbol) ? FindInCupti(symbol, caller) : FindInDriver(symbol);
+}
+
 static void* HookNothing(const struct Front* front, const char* symbol, void* real) {
   (void)front;
   (void)symbol;
@@ -79,8 +120,16 @@ static CoreEntry LoadCore(void) {
   return HookNothing;
 }
 
+static _Atomic(CoreEntry) core;
+
+static bool IsInCore(const void* address) {
+  Dl_info ours;
+  Dl_info theirs;
+  return core != NULL && dladdr((void*)core, &ours) != 0 && dladdr(address, &theirs) != 0 &&
+         ours.dli_fbase == theirs.dli_fbase;
+}
+
 static void* Hook(const char* symbol, void* real) {
-  static _Atomic(CoreEntry) core;
   const int job_errno = errno;
   if (core == NULL) core = LoadCore();
   const struct Front front = {(char*)&thread_slot - (char*)__builtin_thread_pointer(),
@@ -93,11 +142,13 @@ static void* Hook(const char* symbol, void* real) {
 
 static int NoDriver(void) { return 100; }  // CUDA_ERROR_NO_DEVICE
 
-// The first call of an export, by a program that is linked to the driver.
-void* BindExport(unsigned number) {
+// The first call of an export, by a program that is linked to the driver. CUPTI's few are looked up
+// at each call, since they depend on the caller.
+void* BindExport(unsigned number, const void* caller) {
   const char* symbol = export_names + export_name_offsets[number];
-  void* real = FindInDriver(symbol);
+  void* real = FindReal(symbol, caller);
   if (real == NULL) return (void*)NoDriver;
+  if (IsOfCupti(symbol)) return IsInLibrary(caller, "libcupti.so") ? real : Hook(symbol, real);
   void* hook = Hook(symbol, real);
   export_targets[number] = hook;
   return hook;
@@ -110,8 +161,9 @@ struct Lookup {
 
 struct Lookup InterceptLookup(void* handle, const char* symbol, const void* caller) {
   const struct Lookup pass_on = {NULL, NextDlsym()};
-  if (symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u' || symbol[2] < 'A' ||
-      symbol[2] > 'Z') {
+  if (symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u') return pass_on;
+  const bool of_cupti = IsOfCupti(symbol);
+  if (of_cupti ? !IsExported(symbol) || IsInCore(caller) : symbol[2] < 'A' || symbol[2] > 'Z') {
     return pass_on;
   }
   // RTLD_NEXT reaches an export of ours, or comes from a layer beneath us: either way the job's
@@ -121,8 +173,13 @@ struct Lookup InterceptLookup(void* handle, const char* symbol, const void* call
 
   if (IsOurExport(found)) {
     // A probe must not find CUDA where only we are. This lookup fails, and so sets dlerror.
-    if (FindInDriver(symbol) == NULL) return (struct Lookup){NextDlsym()(RTLD_NEXT, symbol), NULL};
+    if (FindReal(symbol, caller) == NULL)
+      return (struct Lookup){NextDlsym()(RTLD_NEXT, symbol), NULL};
     return pass_on;
+  }
+  if (of_cupti) {
+    return IsInLibrary(caller, "libcupti.so") ? pass_on
+                                              : (struct Lookup){Hook(symbol, found), NULL};
   }
   // What NVIDIA's tool libraries ask of the driver on our behalf is not the job's doing.
   if (!IsInLibrary(found, "libcuda.so") || IsInLibrary(caller, "libcupti.so") ||

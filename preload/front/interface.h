@@ -15,5 +15,6 @@ struct Front {
   void* (*find_in_driver)(const char* symbol);
 };
 
-// Returns what the job should call in place of `real`, the driver's function of that symbol name.
+// Returns what the job should call in place of `real`, the driver's or CUPTI's function of that
+// symbol name.
 typedef void* (*CoreEntry)(const struct Front* front, const char* symbol, void* real);

@@ -12,6 +12,9 @@ inline Counters*& ThreadSlot() {
                                        thread_slot_offset);
 }
 
+// Counts the error. One that may end the job is published before the job hears of it.
+[[gnu::cold]] void NoteError(std::uint32_t entry_point, CUresult result) noexcept;
+
 // The driver call that a stub has just sent to a hook. Each way of passing it on takes the hook's
 // own arguments, unchanged in type, and counts a failure. A hook makes it before anything else,
 // since a layer beneath us may call back into another stub.
@@ -32,7 +35,7 @@ class Call {
     const CUresult result =
         reinterpret_cast<CUresult (*)(Arguments...)>(stub_routes[number_].real)(arguments...);
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) [[unlikely]] {
-      process->errors.Add(number_, result);
+      NoteError(number_, result);
     }
     return result;
   }
@@ -51,7 +54,7 @@ class Call {
 
   // How many calls this one stands for if it is to be timed, else 0.
   std::uint64_t SampleWeight() const {
-    if (process->settings.mode == Mode::kExact || counters_.calls[number_].Get() <= kAlwaysTimed) {
+    if (process->mode.get() == Mode::kExact || counters_.calls[number_].Get() <= kAlwaysTimed) {
       return 1;
     }
     counters_.random = counters_.random * 1664525 + 1013904223;

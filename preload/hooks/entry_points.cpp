@@ -27,6 +27,11 @@ void* EntryPoints::Wrap(std::string_view name, void* real, void* hook, bool per_
   return Stub(next);
 }
 
+void EntryPoints::Reroute(std::size_t number, void* from, void* to) {
+  Route& route = stub_routes[number];
+  route.target.compare_exchange_strong(from, to != nullptr ? to : route.real);
+}
+
 void EntryPoints::Bypass() {
   bypassed_ = true;
   for (std::size_t number = 0; number < size(); ++number) {

@@ -37,6 +37,9 @@ class EntryPoints {
   // Returns `real` itself if it is a stub already, or if the stubs are used up or bypassed.
   void* Wrap(std::string_view name, void* real, void* hook, bool per_thread_stream);
 
+  // If the stub leads to the hook `from`, it leads to `to`, or to the driver if that is null.
+  static void Reroute(std::size_t number, void* from, void* to);
+
   // Sends every call straight to the driver from now on. It takes no lock.
   void Bypass();
   bool bypassed() const { return bypassed_; }

@@ -38,7 +38,7 @@ const Hook* FindHook(Matches matches) {
 }
 
 void* Wrap(std::string_view name, void* real, const Hook* hook, bool per_thread_stream) {
-  void* function = hook != nullptr ? hook->function : OpaqueHook(name, process->settings.mode);
+  void* function = hook != nullptr ? hook->function : OpaqueHook(name, process->mode.get());
   return process->entry_points.Wrap(name, real, function, per_thread_stream);
 }
 
@@ -63,6 +63,14 @@ void* HookAddress(const char* name, void* real) {
 }
 
 }  // namespace
+
+void StopTimingEveryCall() {
+  const EntryPoints& entry_points = process->entry_points;
+  for (std::size_t number = 0; number < entry_points.size(); ++number) {
+    const std::string_view name = entry_points.Name(number);
+    EntryPoints::Reroute(number, OpaqueHook(name, Mode::kExact), OpaqueHook(name, Mode::kLight));
+  }
+}
 
 void* HookSymbol(std::string_view symbol, void* real) {
   const bool per_thread_stream = symbol.ends_with("_ptsz") || symbol.ends_with("_ptds");

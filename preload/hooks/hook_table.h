@@ -39,4 +39,7 @@ std::span<const Hook> MemsetHooks();
 // What the job should call in place of the driver's exported `symbol`.
 void* HookSymbol(std::string_view symbol, void* real);
 
+// For a process that leaves mode exact.
+void StopTimingEveryCall();
+
 }  // namespace cupti_exporter

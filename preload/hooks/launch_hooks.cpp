@@ -59,7 +59,7 @@ template <typename... Arguments>
   // A kernel's first launch may load it, and would distort a sample.
   const std::uint64_t weight = cached == 0 ? 1 : call.SampleWeight();
   if (weight != 0 || process->captures.load(std::memory_order_relaxed) != 0 ||
-      (process->settings.mode == Mode::kSampled &&
+      (process->mode.get() == Mode::kSampled &&
        (process->sampler.window_open() || process->shapes.interest(shape).any()))) [[unlikely]] {
     return UnusualLaunch(call, launch, stream, cached != 0, weight, arguments...);
   }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "preload/guests/cupti_tenancy.h"
 #include "preload/hooks/call.h"
 #include "preload/hooks/streams.h"
 
@@ -12,8 +13,12 @@ namespace cupti_exporter {
 // bound to fail. `pass_on` makes the job's call.
 template <typename ShapeIn, typename PassOn>
 CUresult Submit(CUstream stream, Sample::Kind kind, ShapeIn shape_in, PassOn pass_on) {
-  // Events in a capturing stream would become part of the job's graph.
-  if (process->settings.mode != Mode::kSampled || IsCapturing(stream)) return pass_on();
+  // Events in a capturing stream would become part of the job's graph, and a guest's profile would
+  // show our gates. Launches that go untimed are paid at the prices known so far.
+  if (process->mode.get() != Mode::kSampled || cupti_tenancy.guest_traces_kernels ||
+      IsCapturing(stream)) {
+    return pass_on();
+  }
   std::optional<Sample> sample;
   Guarded([&] {
     const Context context = ContextOf(stream);

@@ -40,6 +40,22 @@ void ApiRows::FillFunctions(const TracingReport& tracing, wire::SnapshotT& snaps
     if (durations.count > 0) row.timing = ToTiming(durations);
     row.admission = starts_[name].Update(cap_.Admitted(name), count, durations.total_ns);
   }
+  FillRetired(tracing, snapshot);
+}
+
+// Series that stood still would read as calls no longer made, so they go. `other` keeps its part.
+void ApiRows::FillRetired(const TracingReport& tracing, wire::SnapshotT& snapshot) {
+  Durations left;
+  for (const auto& [name, all] : tracing.retired_calls) {
+    const auto start = starts_[name].Update(false, all.count, all.total_ns);
+    left.count += start ? start->count() : all.count;
+    left.total_ns += start ? start->total_ns() : all.total_ns;
+  }
+  if (left.count == 0) return;
+  auto& row = *snapshot.functions.emplace_back(std::make_unique<wire::ApiFunctionT>());
+  row.name = kOtherLabel;
+  row.calls = left.count;
+  row.timing = ToTiming(left);
 }
 
 void ApiRows::FillErrors(wire::SnapshotT& snapshot) const {

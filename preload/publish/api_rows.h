@@ -20,6 +20,7 @@ class ApiRows {
 
  private:
   void FillFunctions(const TracingReport& tracing, wire::SnapshotT& snapshot);
+  void FillRetired(const TracingReport& tracing, wire::SnapshotT& snapshot);
   void FillErrors(wire::SnapshotT& snapshot) const;
   void FillSyncWait(wire::SnapshotT& snapshot);
 

@@ -7,6 +7,7 @@
 
 #include "device/nvml.h"
 #include "device/uuid.h"
+#include "preload/guests/cupti_tenancy.h"
 #include "snapshot/background_thread.h"
 #include "snapshot/label.h"
 
@@ -40,6 +41,14 @@ DeviceTarget AsTheDriverKnows(const Driver& driver, CUdevice device) {
   return target;
 }
 
+std::optional<Unavailable> CuptiBanIn(const Process& job) {
+  if (cupti_tenancy.guest_needs_profiler) {
+    return Unavailable("guest_profiler", "another profiler in this process needs CUPTI");
+  }
+  if (job.mode.get() >= Mode::kSampled) return std::nullopt;
+  return Unavailable("light_mode", "mode light never loads CUPTI; use mode sampled");
+}
+
 // The state metric tells of all trouble. The job's stderr hears only of faults, and of a source
 // that was asked for: most GPUs lack one or another.
 SamplerListener ListenerFor(const Settings& settings, void (*stop_at_exit)()) {
@@ -59,7 +68,7 @@ SamplerListener ListenerFor(const Settings& settings, void (*stop_at_exit)()) {
 JobDevices::JobDevices(const Process& of, const std::string& process_id, void (*stop_at_exit)())
     : process_(of),
       sampler_(of.settings, process_id,
-               {.may_load_cupti = of.settings.mode != Mode::kLight,
+               {.cupti_ban = [&of] { return CuptiBanIn(of); },
                 .cuda_version = [&of] { return of.driver.version; }},
                ListenerFor(of.settings, stop_at_exit)) {}
 
@@ -115,7 +124,7 @@ void JobDevices::IdentifyAndSample(CUdevice device, DeviceTarget target) {
 
 bool JobDevices::ExpectsPmSampling(CUdevice device) const {
   const Settings& settings = process_.settings;
-  if (settings.mode == Mode::kLight) return false;
+  if (CuptiBanIn(process_)) return false;
   if (AsksForCupti(settings)) return true;
   constexpr int kFirstWithGpm = 9;
   int generation = kFirstWithGpm;

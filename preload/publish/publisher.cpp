@@ -5,11 +5,14 @@
 #include <cmath>
 
 #include "snapshot/background_thread.h"
+#include "snapshot/label.h"
+#include "snapshot/mode_file.h"
 
 namespace cupti_exporter {
 namespace {
 
 constexpr std::chrono::milliseconds kLongestExitDelay(700);
+constexpr std::chrono::milliseconds kLongestUrgentWait(500);
 constexpr Nanos kLongestTracerWait = 400 * kMillisecond;
 
 // Coverage and overhead are means over about this long.
@@ -49,31 +52,59 @@ void Publisher::Finish() {
   changed_.wait_for(lock, kLongestExitDelay, [&] { return finished_; });
 }
 
+void Publisher::PublishNow() {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t ticket = ++urgent_asked_;
+  changed_.notify_all();
+  changed_.wait_for(lock, kLongestUrgentWait, [&] { return urgent_done_ >= ticket || finished_; });
+}
+
 void Publisher::Run() {
   auto due = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
   while (!finished_) {
-    const bool last = changed_.wait_until(lock, due, [&] { return exiting_; });
+    const bool early =
+        changed_.wait_until(lock, due, [&] { return exiting_ || urgent_asked_ > urgent_done_; });
+    const bool last = exiting_;
+    const std::uint64_t asked = urgent_asked_;
     lock.unlock();
     try {
-      Publish(last);
+      FollowModeFile();
+      Publish(last, early && !last);
     } catch (const std::exception& error) {
       // The next interval tries again: a full folder may have room by then.
       if (!std::exchange(warned_, true)) {
         Warn("metrics are not published, and the job goes on", error.what());
       }
     }
-    due = std::max(due + process_.settings.interval, std::chrono::steady_clock::now());
+    if (!early) due = std::max(due + process_.settings.interval, std::chrono::steady_clock::now());
     lock.lock();
     finished_ = last;
+    urgent_done_ = asked;
+    changed_.notify_all();
   }
-  changed_.notify_all();
 }
 
-void Publisher::Publish(bool last) {
+void Publisher::FollowModeFile() {
+  const ModeLimit limit = ReadModeFile(process_.settings.mode_file);
+  if (std::exchange(mode_file_complaint_, limit.complaint) != limit.complaint &&
+      !limit.complaint.empty()) {
+    Warn("the mode stays as it is", ToLabel(limit.complaint));
+  }
+  if (!limit.complaint.empty()) return;
+  process_.mode.Limit(ModeControl::Cause::kModeFile, limit.most);
+  if (process_.mode.get() != Mode::kOff) return;
+  process_.entry_points.Bypass();
+  devices_.Stop();
+}
+
+void Publisher::Publish(bool last, bool urgent) {
   const Nanos interval = process_.settings.interval.count();
-  const TracingReport tracing =
-      tracer_.Report(last ? kLongestTracerWait : std::min(interval / 2, kLongestTracerWait), last);
+  const Nanos patience = urgent ? 0
+                         : last ? kLongestTracerWait
+                                : std::min(interval / 2, kLongestTracerWait);
+  const TracingReport tracing = tracer_.Report(patience, last);
+  const ModeControl::Decision decision = process_.mode.decision();
 
   wire::SnapshotT snapshot;
   snapshot.process_id = process_id_;
@@ -84,7 +115,7 @@ void Publisher::Publish(bool last) {
   snapshot.rank = identity_.rank;
   snapshot.job_id = identity_.job_id;
   snapshot.tree = tree_;
-  snapshot.mode = ModeName(process_.settings.mode);
+  snapshot.mode = ModeName(decision.mode);
   snapshot.shim_version = CUPTI_EXPORTER_VERSION;
   const int driver = process_.driver.version;
   snapshot.driver_version =
@@ -95,14 +126,22 @@ void Publisher::Publish(bool last) {
   snapshot.sequence = ++sequence_;
   snapshot.exited = last;
 
-  const bool hooks_failed = process_.entry_points.bypassed();
-  AddSource(snapshot, "hooks", hooks_failed ? "failed" : "active",
-            hooks_failed ? "hook_error" : nullptr);
-  AddSource(snapshot, "tracing", tracing.state, tracing.reason);
-  gpu_rows_.Fill(tracing, snapshot);
-  api_rows_.Fill(tracing, snapshot);
-  devices_.Fill(snapshot);
-  FillCosts(tracing, snapshot);
+  // Counts that stood still would read as an idle job, so without the hooks there are none.
+  if (decision.mode == Mode::kOff) {
+    for (const char* source : {"hooks", "tracing"})
+      AddSource(snapshot, source, "off", decision.reason);
+  } else if (process_.entry_points.bypassed()) {
+    for (const char* source : {"hooks", "tracing"})
+      AddSource(snapshot, source, "failed", "hook_error");
+  } else {
+    AddSource(snapshot, "hooks", "active", nullptr);
+    AddSource(snapshot, "tracing", tracing.state, tracing.reason);
+    gpu_rows_.Fill(tracing, snapshot);
+    api_rows_.Fill(tracing, snapshot);
+    if (std::exchange(published_mode_, decision.mode) != decision.mode) recent_ = {};
+    FillCosts(tracing, snapshot);
+  }
+  if (decision.mode != Mode::kOff) devices_.Fill(snapshot);
   snapshot.written_unix_ns = WallNow();
 
   flatbuffers::FlatBufferBuilder builder;
@@ -115,11 +154,10 @@ void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapsho
                        static_cast<double>(tracing.launches),
                        static_cast<double>(tracing.timed_launches),
                        HookCost(process_.ReadLoad(true)) + tracing.cost_ns};
-  if (spent.cost_ns < spent_.cost_ns) spent_ = recent_ = {};  // Tracing has stopped.
   const double kept = std::exp((spent_.wall_ns - spent.wall_ns) / kCostMemory);
   for (const auto field :
        {&Spending::wall_ns, &Spending::launches, &Spending::timed_launches, &Spending::cost_ns}) {
-    recent_.*field = recent_.*field * kept + (spent.*field - spent_.*field);
+    recent_.*field = recent_.*field * kept + std::max(spent.*field - spent_.*field, 0.0);
   }
   spent_ = spent;
   snapshot.estimated_overhead = std::min(recent_.cost_ns / recent_.wall_ns, 1.0);

@@ -19,17 +19,21 @@ class Publisher {
  public:
   Publisher(Process& of, std::string process_id, Tracer& tracer, JobDevices& devices);
 
+  // Writes a snapshot out of turn, and waits at most half a second for that.
+  void PublishNow();
+
   // Writes the final snapshot, and waits at most 0.7 s for that.
   void Finish();
 
  private:
   void Run();
-  void Publish(bool last);
+  void FollowModeFile();
+  void Publish(bool last, bool urgent);
   void FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot);
 
   Process& process_;
   Tracer& tracer_;
-  const JobDevices& devices_;
+  JobDevices& devices_;
   const Identity identity_;
   const std::string process_id_;
   const std::string tree_;
@@ -41,6 +45,8 @@ class Publisher {
   GpuRows gpu_rows_;
   std::uint64_t sequence_ = 0;
   bool warned_ = false;
+  std::string mode_file_complaint_;
+  Mode published_mode_ = Mode::kOff;
   struct Spending {
     double wall_ns = 0;
     double launches = 0;
@@ -51,6 +57,8 @@ class Publisher {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::uint64_t urgent_asked_ = 0;
+  std::uint64_t urgent_done_ = 0;
   bool exiting_ = false;
   bool finished_ = false;
 };

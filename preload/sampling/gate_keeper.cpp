@@ -7,7 +7,7 @@
 namespace cupti_exporter {
 
 void GateKeeper::Start() {
-  StartBackgroundThread([this] { Run(); });
+  if (!started_.exchange(true)) StartBackgroundThread([this] { Run(); });
 }
 
 void GateKeeper::Watch(std::span<Gate> gates) {

@@ -34,6 +34,7 @@ class GateKeeper {
   void Run();
 
   sem_t alarm_{};
+  std::atomic<bool> started_ = false;
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> closed_lately_ = false;
   std::mutex mutex_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "preload/guests/cupti_tenancy.h"
+
 namespace cupti_exporter {
 namespace {
 
@@ -10,11 +12,17 @@ constexpr Nanos kTick = 50 * kMillisecond;
 
 }  // namespace
 
-SampledTimes::SampledTimes(Process& sampled)
+SampledTimes::SampledTimes(Process& sampled, TimeBooks& books)
     : process_(sampled),
       governor_(sampled.settings.overhead_budget),
-      estimator_(sampled.shapes),
-      graph_shares_(sampled.shapes) {
+      estimator_(books.estimator),
+      graph_shares_(books.graph_shares),
+      ticked_samples_(sampled.sampler.samples()),
+      ticked_long_launches_(sampled.sampler.long_launches()),
+      ticked_load_(sampled.ReadLoad(false)),
+      settled_load_(sampled.ReadLoad(true)) {
+  process_.sampler.Take();  // What an earlier spell of this mode left unread is written off too.
+  estimator_.StartAfresh(process_.counters.LaunchesByShape(process_.shapes.size()));
   process_.sampler.Start();
   process_.sampler.AllowSpots(Sampler::kMaxSpotAllowance);
   process_.sampler.SetWindows(governor_.At(WallNow()));
@@ -34,7 +42,7 @@ Nanos SampledTimes::Tick() {
                     sampled, elapsed);
   if (load.launches == settled_load_.launches) quiet_until_ = now;
   // The window may have shut by count since the last tick.
-  closed_since_settled_ |= !sampler.window_open();
+  closed_since_settled_ |= !sampler.window_open() || cupti_tenancy.guest_traces_kernels;
   sampler.AllowSpots(static_cast<Nanos>(static_cast<double>(elapsed) * governor_.spot_budget()));
 
   const Governor::Plan plan = governor_.At(WallNow());

@@ -2,8 +2,7 @@
 
 #include "preload/process.h"
 #include "preload/sampling/governor.h"
-#include "preload/sampling/graph_shares.h"
-#include "preload/timing/estimator.h"
+#include "preload/timing/time_books.h"
 #include "preload/timing/time_source.h"
 
 namespace cupti_exporter {
@@ -11,7 +10,7 @@ namespace cupti_exporter {
 // GPU times from exact launch counts and the sampler's readings, in the governor's windows.
 class SampledTimes final : public TimeSource {
  public:
-  explicit SampledTimes(Process& sampled);
+  SampledTimes(Process& sampled, TimeBooks& books);
 
   Nanos Tick() override;
   TracingReport Settle(bool last) override;
@@ -23,8 +22,8 @@ class SampledTimes final : public TimeSource {
 
   Process& process_;
   Governor governor_;
-  Estimator estimator_;
-  GraphShares graph_shares_;
+  Estimator& estimator_;
+  GraphShares& graph_shares_;
 
   Nanos ticked_ = SteadyNow();
   Nanos settled_ = ticked_;

@@ -121,6 +121,23 @@ void Estimator::Price(std::span<const std::uint64_t> launched, const Period& per
   }
 }
 
+void Estimator::StartAfresh(std::span<const std::uint64_t> launched) {
+  accounts_.resize(shapes_.size());
+  for (ShapeId id = 0; id < launched.size(); ++id) {
+    if (shapes_[id].in_graph) continue;
+    Account& account = accounts_[id];
+    account.launched = account.launched_before = static_cast<std::int64_t>(launched[id]);
+    account.written_off += account.UnpaidOf(account.launched);
+    account.price.Blend(account.fresh_price);
+  }
+  for (auto& [index, gpu] : gpus_) {
+    gpu.timeline = {};
+    gpu.long_work = gpu.short_work = {};
+    gpu.deferred_ns = gpu.room_ns = 0;
+    gpu.behind = false;
+  }
+}
+
 // The CPU may be seconds ahead of the GPU. So launches are paid no faster than the GPU can have run
 // them, until a synchronisation shows that it has.
 void Estimator::PriceGpu(std::uint8_t index, Gpu& gpu, const Period& period) {

@@ -35,6 +35,10 @@ class Estimator {
   // `launched` is the number of launches so far, by ShapeId.
   void Price(std::span<const std::uint64_t> launched, const Period& period);
 
+  // Launches so far that are not yet paid for never will be, and records may come on another clock.
+  // Totals and prices stay.
+  void StartAfresh(std::span<const std::uint64_t> launched);
+
   // How many of the shape's next launches are worth timing between windows.
   std::uint8_t Wanted(ShapeId id) const { return accounts_[id].wanted; }
 
@@ -69,6 +73,7 @@ class Estimator {
     std::int64_t launched = 0;
     std::int64_t launched_before = 0;  // As of the previous period.
     std::int64_t estimated = 0;
+    std::int64_t written_off = 0;
     double estimated_ns = 0;
     Charge last_charge;
     Mean price, fresh_price;
@@ -76,7 +81,7 @@ class Estimator {
     std::uint8_t wanted = 0;
 
     std::int64_t UnpaidOf(std::int64_t launches) const {
-      return launches - static_cast<std::int64_t>(measured.count) - estimated;
+      return launches - static_cast<std::int64_t>(measured.count) - estimated - written_off;
     }
   };
 

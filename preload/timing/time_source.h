@@ -13,12 +13,17 @@ struct RecordTally {
   std::uint64_t records = 0;
   std::uint64_t dropped = 0;
   std::uint64_t rejected = 0;
+
+  void operator+=(const RecordTally& more) {
+    *this = {records + more.records, dropped + more.dropped, rejected + more.rejected};
+  }
 };
 
 struct TracingReport {
   const char* state = "off";
   const char* reason = nullptr;
   std::string cupti_version;
+  std::map<std::string, Durations> retired_calls{};  // The runtime calls of when they were traced.
 
   bool measuring = false;  // If not, the rest is empty.
   GpuTimes times;
@@ -30,7 +35,7 @@ struct TracingReport {
 };
 
 // Where GPU times come from: CUPTI in mode exact, CUDA events in mode sampled. One thread calls it,
-// and any call may throw Unavailable. It must never be destroyed.
+// and any call may throw Unavailable.
 class TimeSource {
  public:
   virtual ~TimeSource() = default;
@@ -41,7 +46,7 @@ class TimeSource {
   // Brings the totals up to date. Nothing is called after the `last` one.
   virtual TracingReport Settle(bool last) = 0;
 
-  // Stops disturbing the job, after a fault.
+  // Stops disturbing the job, after a fault or for another mode.
   virtual void Abandon() noexcept = 0;
 };
 

@@ -1,7 +1,10 @@
 #include "preload/timing/tracer.h"
 
 #include <chrono>
+#include <string_view>
 
+#include "preload/guests/cupti_tenancy.h"
+#include "preload/hooks/hook_table.h"
 #include "preload/sampling/sampled_times.h"
 #include "preload/tracing/traced_times.h"
 #include "snapshot/background_thread.h"
@@ -14,21 +17,54 @@ constexpr Nanos kLongestPeriod = 1500 * kMillisecond;
 
 }  // namespace
 
-Tracer::Tracer(Process& traced) : driver_(traced.driver) {
+Tracer::Tracer(Process& traced) : process_(traced), books_(traced.shapes) {
   try {
-    if (traced.settings.mode == Mode::kSampled) source_ = new SampledTimes(traced);
-    if (traced.settings.mode == Mode::kExact) source_ = new TracedTimes(traced);
-    if (source_ == nullptr) return;
-    report_ = source_->Settle(false);
-    running_ = true;
-    StartBackgroundThread([this] { Run(); });
+    FollowMode();
+    report_ = Settle(false);
+    running_ = traced.settings.mode > Mode::kLight;
+    if (running_) StartBackgroundThread([this] { Run(); });
   } catch (const std::exception& error) {
     Stop(error);
   }
 }
 
+void Tracer::FollowMode() {
+  if (cupti_tenancy.guest_came) {
+    process_.mode.Limit(ModeControl::Cause::kGuestProfiler, Mode::kSampled);
+  }
+  const Mode wanted = process_.mode.get();
+  if (wanted == source_mode_) return;
+  if (source_ != nullptr) source_->Abandon();
+  if (source_mode_ == Mode::kExact) {
+    exact_report_ = source_->Settle(false);
+    StopTimingEveryCall();
+  }
+  source_mode_ = wanted;
+  source_ = nullptr;
+  if (wanted == Mode::kSampled) source_ = std::make_unique<SampledTimes>(process_, books_);
+  if (wanted == Mode::kExact) source_ = std::make_unique<TracedTimes>(process_, books_.estimator);
+}
+
+TracingReport Tracer::Settle(bool last) {
+  TracingReport report = source_ != nullptr ? source_->Settle(last) : TracingReport();
+  report.reason = process_.mode.decision().reason;
+  if (source_ == nullptr) {
+    if (report.reason != nullptr && std::string_view(report.reason) == "other_tool") {
+      report.state = "yielded";
+    }
+  } else if (cupti_tenancy.guest_traces_kernels) {
+    report.state = "yielded";
+    report.reason = "guest_profiler";
+  }
+  if (source_mode_ != Mode::kExact) {
+    report.retired_calls = exact_report_.runtime_calls;
+    report.tally += exact_report_.tally;
+  }
+  return report;
+}
+
 void Tracer::Run() {
-  const CaptureUndisturbed relaxed(driver_);
+  const CaptureUndisturbed relaxed(process_.driver);
   try {
     Serve();
   } catch (const std::exception& error) {
@@ -38,21 +74,23 @@ void Tracer::Run() {
 
 void Tracer::Serve() {
   for (Nanos settled = SteadyNow();;) {
-    const std::chrono::nanoseconds pause(source_->Tick());
+    FollowMode();
+    const std::chrono::nanoseconds pause(source_ != nullptr ? source_->Tick() : kLongestPeriod);
     std::unique_lock lock(mutex_);
     const bool asked = changed_.wait_for(lock, pause, [&] { return asked_; });
     if (!asked && SteadyNow() - settled < kLongestPeriod) continue;
     const bool last = asked_last_;
     lock.unlock();
-    TracingReport report = source_->Settle(last);
+    FollowMode();
+    TracingReport report = Settle(last);
     settled = SteadyNow();
     lock.lock();
     report_ = std::move(report);
     // A request that came meanwhile may be for later events than this report has.
     if (asked && asked_last_ == last) asked_ = false;
-    running_ = !last;
+    running_ = !last && source_mode_ != Mode::kOff;
     changed_.notify_all();
-    if (last) return;
+    if (!running_) return;
   }
 }
 
@@ -62,7 +100,10 @@ void Tracer::Stop(const std::exception& cause) {
   Warn("GPU times are not measured", cause.what());
   const auto* known = dynamic_cast<const Unavailable*>(&cause);
   const std::lock_guard lock(mutex_);
+  auto retired =
+      std::move(report_.runtime_calls.empty() ? report_.retired_calls : report_.runtime_calls);
   report_ = {};
+  report_.retired_calls = std::move(retired);
   report_.state = known != nullptr ? "unavailable" : "failed";
   report_.reason = known != nullptr ? known->reason : "tracing_error";
   running_ = false;

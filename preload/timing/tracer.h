@@ -1,15 +1,17 @@
 #pragma once
 
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 
 #include "preload/process.h"
+#include "preload/timing/time_books.h"
 #include "preload/timing/time_source.h"
 
 namespace cupti_exporter {
 
-// Runs the mode's TimeSource on a thread of its own, so that a driver that stalls it delays no
-// snapshot. It must never be destroyed.
+// Runs the TimeSource of the mode in force on a thread of its own, so that a driver that stalls it
+// delays no snapshot. It must never be destroyed.
 class Tracer {
  public:
   // What goes wrong, now or later, is told on stderr and in the report.
@@ -19,12 +21,17 @@ class Tracer {
   TracingReport Report(Nanos patience, bool last);
 
  private:
+  void FollowMode();
+  TracingReport Settle(bool last);
   void Run();
   void Serve();
   void Stop(const std::exception& cause);
 
-  const Driver& driver_;
-  TimeSource* source_ = nullptr;
+  Process& process_;
+  TimeBooks books_;
+  std::unique_ptr<TimeSource> source_;
+  Mode source_mode_ = Mode::kLight;
+  TracingReport exact_report_;  // The last, once mode exact has been left.
 
   std::mutex mutex_;
   std::condition_variable changed_;

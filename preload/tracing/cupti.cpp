@@ -36,6 +36,8 @@ Cupti::Cupti(void* library) {
   Bind(library, registerCallbacks, "cuptiActivityRegisterCallbacks");
   Bind(library, setAttribute, "cuptiActivitySetAttribute");
   Bind(library, enable, "cuptiActivityEnable");
+  Bind(library, disable, "cuptiActivityDisable");
+  Bind(library, unsubscribe, "cuptiUnsubscribe");
   Bind(library, flushAll, "cuptiActivityFlushAll");
   Bind(library, getNextRecord, "cuptiActivityGetNextRecord");
   Bind(library, getNumDroppedRecords, "cuptiActivityGetNumDroppedRecords");

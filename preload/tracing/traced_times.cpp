@@ -1,6 +1,7 @@
 #include "preload/tracing/traced_times.h"
 
 #include "device/cupti_search.h"
+#include "preload/guests/cupti_tenancy.h"
 #include "snapshot/background_thread.h"
 
 namespace cupti_exporter {
@@ -21,10 +22,7 @@ RecordInbox& StartTracing(const Cupti& cupti, Shapes& shapes) {
   std::size_t limit_bytes = sizeof limit;
   cupti.setAttribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &limit_bytes, &limit);
   RecordInbox& inbox = *new RecordInbox(cupti, shapes);
-  // KERNEL would serialise the job's kernels, and GRAPH_TRACE hide those inside graphs.
-  for (const CUpti_ActivityKind kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_RUNTIME}) {
+  for (const CUpti_ActivityKind kind : kTracedKinds) {
     if (const CUptiResult result = cupti.enable(kind); result != CUPTI_SUCCESS) {
       throw Unavailable("cupti_refused",
                         "CUPTI refused to trace, with error " + std::to_string(result));
@@ -35,28 +33,31 @@ RecordInbox& StartTracing(const Cupti& cupti, Shapes& shapes) {
 
 }  // namespace
 
-TracedTimes::TracedTimes(Process& traced)
-    : process_(traced),
-      cupti_(OpenCupti(traced)),
-      inbox_(StartTracing(cupti_, traced.shapes)),
-      estimator_(traced.shapes) {}
+TracedTimes::TracedTimes(Process& traced, Estimator& estimator)
+    : process_(traced), cupti_(OpenCupti(traced)), estimator_(estimator) {
+  cupti_tenancy.MoveIn(cupti_, [&] { inbox_ = &StartTracing(cupti_, traced.shapes); });
+}
 
 Nanos TracedTimes::Tick() {
-  estimator_.Measure(inbox_.Take());
+  if (inbox_ != nullptr) estimator_.Measure(inbox_->Take());
   return 100 * kMillisecond;
 }
 
+// Where tracing cannot be switched off, the inbox drops what nobody takes.
+void TracedTimes::Abandon() noexcept { cupti_tenancy.Leave(); }
+
 TracingReport TracedTimes::Settle(bool last) {
+  if (inbox_ == nullptr) return {};
   // Forcing also returns what finished behind a hung kernel, but loses the records still to come.
-  cupti_.flushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  cupti_tenancy.Flush(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   Tick();
   const Load load = process_.ReadLoad(true);
   return {.state = "active",
           .cupti_version = cupti_.VersionName(),
           .measuring = true,
           .times = estimator_.Totals(),
-          .runtime_calls = inbox_.RuntimeCalls(),
-          .tally = inbox_.tally(),
+          .runtime_calls = inbox_->RuntimeCalls(),
+          .tally = inbox_->tally(),
           .launches = load.launches,
           .timed_launches = load.launches,
           .cost_ns = ExactModeCost(load)};

@@ -10,23 +10,21 @@ namespace cupti_exporter {
 
 // GPU times from CUPTI's record of every kernel, copy, memset and runtime call.
 //
-// Tracing is on from start to exit. Switching it off can deadlock before CUPTI 13.0.1, and makes
-// graphs overwrite the end times of their last traced launch.
+// Tracing is on until the process exits or leaves mode exact, and never again after that.
 class TracedTimes final : public TimeSource {
  public:
-  explicit TracedTimes(Process& traced);
+  TracedTimes(Process& traced, Estimator& estimator);
 
   Nanos Tick() override;
   TracingReport Settle(bool last) override;
 
-  // The inbox drops what nobody takes.
-  void Abandon() noexcept override {}
+  void Abandon() noexcept override;
 
  private:
   const Process& process_;
   const Cupti& cupti_;
-  RecordInbox& inbox_;
-  Estimator estimator_;
+  Estimator& estimator_;
+  RecordInbox* inbox_ = nullptr;  // Null if a guest came first after all.
 };
 
 }  // namespace cupti_exporter

@@ -1,0 +1,13 @@
+// CUPTI's functions that guests/guest_hooks.cpp has hooks for.
+EXPORT cuptiActivityDisable
+EXPORT cuptiActivityDisableContext
+EXPORT cuptiActivityEnable
+EXPORT cuptiActivityEnableAndDump
+EXPORT cuptiActivityEnableContext
+EXPORT cuptiActivityRegisterCallbacks
+EXPORT cuptiActivityRegisterTimestampCallback
+EXPORT cuptiFinalize
+EXPORT cuptiProfilerDeInitialize
+EXPORT cuptiProfilerInitialize
+EXPORT cuptiSubscribe
+EXPORT cuptiSubscribe_v2

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "preload/tracing/cupti.h"
+
+namespace cupti_exporter {
+
+// Who has CUPTI's tracing: mode exact, or a guest, which is a profiler inside the job. It has room
+// for one client, and a guest always wins. Any thread may call it, also before CUDA is loaded.
+//
+// We never return to CUPTI after a guest. It may have changed the clock or finalised CUPTI, and
+// graphs give false records once tracing has been switched off.
+class CuptiTenancy {
+ public:
+  // Runs `start` and returns true, unless a guest has come.
+  bool MoveIn(const Cupti& cupti, const std::function<void()>& start);
+
+  // Does nothing once we have left.
+  void Flush(std::uint32_t flags);
+
+  // Switches our tracing off, and takes our buffers back.
+  void Leave();
+
+  // On the guest's thread, before its call.
+  void MakeWayForGuest();
+
+  // Whether we ever traced with the library that holds this function.
+  bool TracedWith(const void* function) const;
+
+  // Null if we never traced.
+  const Cupti* cupti() const { return cupti_; }
+
+  std::atomic<bool> guest_came = false;
+  std::atomic<bool> guest_traces_kernels = false;
+  std::atomic<bool> guest_needs_profiler = false;  // It starts or ends what PM sampling runs on.
+
+ private:
+  void LeaveLocked(bool switch_off);
+
+  std::mutex mutex_;
+  std::atomic<const Cupti*> cupti_ = nullptr;
+  bool tracing_ = false;
+  pid_t owner_ = 0;
+};
+
+// It needs no constructor, and is never destroyed.
+extern CuptiTenancy cupti_tenancy;
+
+}  // namespace cupti_exporter

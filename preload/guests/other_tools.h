@@ -1,0 +1,14 @@
+#pragma once
+
+#include "snapshot/settings.h"
+
+namespace cupti_exporter {
+
+// The highest mode that leaves alone whatever tool the process was started under:
+//   light    Nsight Compute, Nsight Systems, Compute Sanitizer and cuda-gdb, which would report our
+//            events as the job's, or hold launches up behind our gates
+//   sampled  any other library that the driver injects, since it will want CUPTI
+//   exact    none
+Mode ModeBesideOtherTools();
+
+}  // namespace cupti_exporter
