@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support import PREFIX, PROGRAM, SHIM
 
-from . import accuracy, footprint, hardware, hooks, overhead, soak, windows
+from . import accuracy, endurance, footprint, hardware, hooks, overhead, soak, windows
 from .report import Report
 from .stage import Benchmark, staged
 from .variant import BARE, BUILT_IN, Variant
@@ -24,6 +24,7 @@ SECTIONS = {
     "footprint": footprint.run,
     "hardware": hardware.run,
     "soak": soak.run,
+    "endurance": endurance.run,
 }
 LOADS = [*(load.name for load in overhead.NATIVE_LOADS + overhead.TORCH_LOADS),
          *accuracy.KNOWN_TIMES]
@@ -53,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--set takes KEY=VALUE")
     if min(arguments.scale, arguments.soak_launches, arguments.soak_seconds) <= 0:
         parser.error("--scale and the soak's figures must be above 0")
-    need_torch = {"windows", "torch", "accuracy"} & {*arguments.sections}
+    need_torch = {"windows", "torch", "accuracy", "endurance"} & {*arguments.sections}
     if need_torch and not importlib.util.find_spec("torch"):
         parser.error(f"PyTorch is missing: leave {', '.join(sorted(need_torch))} out of --sections")
     return arguments
