@@ -13,7 +13,7 @@ std::vector<const char*> PointersTo(std::span<const std::string> names) {
 
 ChipCounters::ChipCounters(void* library, std::string chip, std::vector<std::uint8_t> available)
     : library_(library), chip_(std::move(chip)), available_(std::move(available)) {
-  FindInCupti(library_, "cuptiProfilerHostDeinitialize");  // The destructor must not throw.
+  end_host_ = CUPTI_FUNCTION(library_, cuptiProfilerHostDeinitialize);
   CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, start, pHostObject);
   start.profilerType = CUPTI_PROFILER_TYPE_PM_SAMPLING;
   start.pChipName = chip_.c_str();
@@ -26,7 +26,7 @@ ChipCounters::ChipCounters(void* library, std::string chip, std::vector<std::uin
 ChipCounters::~ChipCounters() {
   CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end, pHostObject);
   end.pHostObject = host_;
-  CUPTI_CALL(library_, cuptiProfilerHostDeinitialize, &end);
+  end_host_(&end);
 }
 
 std::vector<std::string> ChipCounters::Chips(void* library) {

@@ -50,6 +50,7 @@ class ChipCounters {
   std::string chip_;
   std::vector<std::uint8_t> available_;
   CUpti_Profiler_Host_Object* host_ = nullptr;
+  decltype(&cuptiProfilerHostDeinitialize) end_host_ = nullptr;  // Looking it up may throw.
 };
 
 // The pointers last as long as the names.

@@ -7,8 +7,9 @@
 #include <cupti_target.h>
 
 // CUPTI_CALL(library, cuptiPmSamplingStart, &parameters), with a dlopen handle.
-#define CUPTI_CALL(library, function, parameters) \
-  reinterpret_cast<decltype(&(function))>(FindInCupti(library, #function))(parameters)
+#define CUPTI_CALL(library, function, parameters) CUPTI_FUNCTION(library, function)(parameters)
+#define CUPTI_FUNCTION(library, function) \
+  reinterpret_cast<decltype(&(function))>(FindInCupti(library, #function))
 
 // A zeroed struct. Its size ends at the last field that CUPTI 12.6 has, whatever the headers add.
 #define CUPTI_PARAMETERS(Type, name, last_field) \

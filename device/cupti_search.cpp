@@ -57,7 +57,9 @@ std::vector<std::string> Folders(const std::vector<std::string>& mapped) {
 
 void* Open(const std::string& path) { return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL); }
 
-void* FindCupti(const std::string& configured, int driver_version,
+}  // namespace
+
+void* LoadCupti(const std::string& configured, int driver_version,
                 std::span<const std::string> import_folders) {
   if (!configured.empty()) {
     if (void* library = Open(configured)) return library;
@@ -82,17 +84,13 @@ void* FindCupti(const std::string& configured, int driver_version,
                     "toolkit, or set CUPTI_EXPORTER_CUPTI_LIBRARY");
 }
 
-}  // namespace
-
-void* LoadCupti(const std::string& configured, int driver_version,
-                std::span<const std::string> import_folders) {
-  void* library = FindCupti(configured, driver_version, import_folders);
-  // CUPTI asks the loader for these by name alone, and a wheel's copy has no run path, so it would
-  // get none or another version's. One that is loaded already answers to its name.
+void* LoadCuptiProfiler(const std::string& configured, int driver_version,
+                        std::span<const std::string> import_folders) {
+  void* library = LoadCupti(configured, driver_version, import_folders);
+  // CUPTI asks the loader for it by name alone, and a wheel's copy has no run path, so it would get
+  // none or another version's. One that is loaded already answers to its name.
   const std::string path = PathOfLibrary(library);
-  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    Open(path.substr(0, path.rfind('/') + 1) + name);
-  }
+  Open(path.substr(0, path.rfind('/') + 1) + "libnvperf_host.so");
   dlerror();
   return library;
 }

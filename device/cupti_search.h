@@ -15,6 +15,10 @@ inline constexpr int kNewestCuda = 13000;
 void* LoadCupti(const std::string& configured, int driver_version,
                 std::span<const std::string> import_folders = {});
 
+// The same for its profiler functions, with their metric library, which takes 100 MiB as it loads.
+void* LoadCuptiProfiler(const std::string& configured, int driver_version,
+                        std::span<const std::string> import_folders = {});
+
 // These take a dlopen handle.
 std::string PathOfLibrary(void* library);
 

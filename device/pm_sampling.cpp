@@ -49,17 +49,18 @@ std::string PmSampling::ChipOf(void* library, int cuda_ordinal) {
 void PmSampling::Release::operator()(CUpti_PmSampling_Object* sampler) const {
   CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params, stop, pPmSamplingObject);
   stop.pPmSamplingObject = sampler;
-  CUPTI_CALL(library, cuptiPmSamplingStop, &stop);
+  stop_sampling(&stop);
   CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params, disable, pPmSamplingObject);
   disable.pPmSamplingObject = sampler;
-  CUPTI_CALL(library, cuptiPmSamplingDisable, &disable);
+  disable_sampling(&disable);
 }
 
 PmSampling::PmSampling(void* library, int cuda_ordinal, std::span<const std::string> extras)
     : library_(library),
       chip_(CountersOfGpu(library, cuda_ordinal)),
       plan_(StandardCounters(chip_)),
-      sampler_(nullptr, {library}) {
+      sampler_(nullptr, {CUPTI_FUNCTION(library, cuptiPmSamplingStop),
+                         CUPTI_FUNCTION(library, cuptiPmSamplingDisable)}) {
   if (std::optional<CounterPlan> whole = WithExtras(chip_, plan_, extras)) {
     plan_ = *std::move(whole);
   } else {

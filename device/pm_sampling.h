@@ -23,7 +23,8 @@ class PmSampling final : public DeviceSource {
 
  private:
   struct Release {
-    void* library;
+    decltype(&cuptiPmSamplingStop) stop_sampling;
+    decltype(&cuptiPmSamplingDisable) disable_sampling;
     void operator()(CUpti_PmSampling_Object* sampler) const;
   };
 

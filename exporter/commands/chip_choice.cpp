@@ -18,7 +18,8 @@ namespace {
 constexpr std::chrono::seconds kLibraryPatience(20);
 
 void* CuptiOfAJob(const Settings& settings, const std::string& python) {
-  if (!settings.cupti_library.empty()) return LoadCupti(settings.cupti_library, kNewestCuda);
+  if (!settings.cupti_library.empty())
+    return LoadCuptiProfiler(settings.cupti_library, kNewestCuda);
   int cuda_version = kNewestCuda;
   std::vector<std::string> folders;
   try {
@@ -31,7 +32,7 @@ void* CuptiOfAJob(const Settings& settings, const std::string& python) {
   } catch (const std::runtime_error& error) {
     Log(LogLevel::kWarn, fmt::format("{} {}, so its CUPTI is not used", python, error.what()));
   }
-  return LoadCupti("", cuda_version, folders);
+  return LoadCuptiProfiler("", cuda_version, folders);
 }
 
 // CUPTI 13.2 recurses without end in its first call if it cannot load the driver.

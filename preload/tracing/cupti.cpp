@@ -2,17 +2,10 @@
 
 #include <dlfcn.h>
 
-#include <array>
+#include "device/cupti_search.h"
 
 namespace cupti_exporter {
 namespace {
-
-// The API versions of CUDA 12 count up from here. From CUDA 13 on they are 130000 + minor * 100.
-constexpr std::uint32_t kFirstOf12 = 19;
-constexpr std::array kNamesOf12 = {"12.0", "12.2", "12.3", "12.4", "12.5",
-                                   "12.6", "12.7", "12.8", "12.9", "12.9.1"};
-
-bool Is12(std::uint32_t version) { return version - kFirstOf12 < kNamesOf12.size(); }
 
 template <typename Function>
 void Bind(void* library, Function& function, const char* symbol) {
@@ -24,11 +17,11 @@ void Bind(void* library, Function& function, const char* symbol) {
 
 }  // namespace
 
-Cupti::Cupti(void* library) {
+Cupti::Cupti(void* library) : version_name(VersionOfCupti(library)) {
   decltype(&cuptiGetVersion) get_version = nullptr;
   Bind(library, get_version, "cuptiGetVersion");
   get_version(&version);
-  if (!Is12(version) && version / 10000 != 13) {
+  if (!version_name.starts_with("12.") && !version_name.starts_with("13.")) {
     throw Unavailable("cupti_version_unknown",
                       "CUPTI has API version " + std::to_string(version) +
                           ", and only the records of CUDA 12 and 13 are known");
@@ -42,12 +35,6 @@ Cupti::Cupti(void* library) {
   Bind(library, getNextRecord, "cuptiActivityGetNextRecord");
   Bind(library, getNumDroppedRecords, "cuptiActivityGetNumDroppedRecords");
   Bind(library, getCallbackName, "cuptiGetCallbackName");
-}
-
-std::string Cupti::VersionName() const {
-  if (Is12(version)) return kNamesOf12[version - kFirstOf12];
-  return std::to_string(version / 10000) + '.' + std::to_string(version / 100 % 100) + '.' +
-         std::to_string(version % 100);
 }
 
 }  // namespace cupti_exporter

@@ -25,9 +25,6 @@ struct Cupti {
   // `library` is a dlopen handle. Throws Unavailable.
   explicit Cupti(void* library);
 
-  // As the toolkit calls it: 12.9, 13.0.1.
-  std::string VersionName() const;
-
   decltype(&cuptiActivityRegisterCallbacks) registerCallbacks;
   decltype(&cuptiActivitySetAttribute) setAttribute;
   decltype(&cuptiActivityEnable) enable;
@@ -38,6 +35,7 @@ struct Cupti {
   decltype(&cuptiActivityGetNumDroppedRecords) getNumDroppedRecords;
   decltype(&cuptiGetCallbackName) getCallbackName;
   std::uint32_t version = 0;
+  std::string version_name;  // As the toolkit calls it: 12.9, 13.0.1.
 };
 
 }  // namespace cupti_exporter

@@ -53,7 +53,7 @@ TracingReport TracedTimes::Settle(bool last) {
   Tick();
   const Load load = process_.ReadLoad(true);
   return {.state = "active",
-          .cupti_version = cupti_.VersionName(),
+          .cupti_version = cupti_.version_name,
           .measuring = true,
           .times = estimator_.Totals(),
           .runtime_calls = inbox_->RuntimeCalls(),
