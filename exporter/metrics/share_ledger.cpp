@@ -23,6 +23,14 @@ void ShareLedger::Update(const Observation& observation, const DeviceLedger& dev
     for (const Process& process : *group) Follow(process, now);
   }
   Settle(devices, now);
+  for (auto& [key, shared] : gpus_) shared.carry_ns = 0;
+  for (const auto& [id, tenant] : tenants_) {
+    for (const auto& [key, tenancy] : tenant.gpus) {
+      const auto found = gpus_.find(key);
+      if (found != gpus_.end() && tenant.last_seen == now)
+        found->second.carry_ns += tenancy.carry_ns;
+    }
+  }
   for (auto& [id, tenant] : tenants_) Conclude(tenant, workloads);
 
   std::erase_if(gpus_, [&](const auto& pair) {
@@ -117,10 +125,15 @@ void ShareLedger::Conclude(Tenant& tenant, WorkloadLedger& workloads) {
     if (!tenancy.busy_ns || found == gpus_.end()) continue;
     GpuTimeline& timeline = found->second.timeline;
     Share& share = *tenancy.share;
-    // An ended process has no later spans. Its long kernel ran while the GPU seemed idle.
+    // An ended process has no later spans. Its long kernel ran while the GPU seemed idle, and so
+    // did those that others carry.
     if (!tenant.up && tenancy.carry_ns > 0 && timeline.settled() >= tenant.reported) {
-      share.nanoseconds +=
-          timeline.TakeUnclaimed(std::exchange(tenancy.carry_ns, 0), tenancy.unclaimed_mark);
+      const double carry = std::exchange(tenancy.carry_ns, 0);
+      const double of_all = std::max(found->second.carry_ns, carry);
+      const double room = timeline.unclaimed() - tenancy.unclaimed_mark;
+      share.nanoseconds += timeline.TakeUnclaimed(carry * std::clamp(room / of_all, 0.0, 1.0),
+                                                  tenancy.unclaimed_mark);
+      found->second.carry_ns = of_all - carry;
     }
     tenancy.metered = tenant.up ? found->second.metered : tenancy.metered || share.joules > 0;
 

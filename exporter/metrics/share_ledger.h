@@ -58,6 +58,7 @@ class ShareLedger {
     GpuTimeline timeline;
     Time last_seen;
     Time reported_by_all;
+    double carry_ns = 0;  // Of all its tenants.
     bool metered = false;
   };
 

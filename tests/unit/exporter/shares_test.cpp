@@ -89,6 +89,18 @@ TEST_F(Shares, ALongKernelIsCarriedForwardAndSettledAtTheExit) {
   EXPECT_EQ(Given(), 9.5);
 }
 
+TEST_F(Shares, TwoLongKernelsSideBySideHalveTheTime) {
+  for (int second = 0; second < 10; ++second) {
+    Busy(a_, second, 0);
+    Busy(b_, second, 0);
+  }
+  a_.exited = b_.exited = true;
+  Busy(a_, 10, 10);
+  Busy(b_, 10, 10);
+  EXPECT_EQ(Given("aaaaaaaa"), 5);
+  EXPECT_EQ(Given("bbbbbbbb"), 5);
+}
+
 TEST_F(Shares, AnAbsurdBusyTimeGetsNoMoreThanTheCarryAndTheWallTime) {
   Busy(a_, 1, 1e9);
   Busy(a_, 100, 1e9);
