@@ -61,6 +61,9 @@ void DeviceMeter::Fill(wire::DeviceT& row) const {
     state.name = source->name();
     state.state = source->status().state;
     state.reason = source->status().reason;
+    const bool passed_over =
+        source == &cupti_ && successor_ && policy_.prefer_cupti && policy_.in_job;
+    if (passed_over && state.state == "off") state.reason = "successor";
   }
   for (const auto& [key, reading] : totals_) {
     if (key.quantity == wire::Quantity::dropped_samples) shown[key];

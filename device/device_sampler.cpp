@@ -57,6 +57,7 @@ void DeviceSampler::Run(std::list<Watched>::iterator watched) {
   const std::lock_guard lock(mutex_);
   watched->started = watched->paused = true;
   watched->steps_answered = UINT64_MAX;
+  watched->stalled_at = INT64_MAX;
   if (watched->dropped) watched_.erase(watched);
   --running_;
   changed_.notify_all();
@@ -66,12 +67,18 @@ void DeviceSampler::Serve(DeviceWatch& watch, Watched& watched) {
   std::unique_lock lock(mutex_);
   do {
     const std::uint64_t asked = steps_asked_;
+    // Under the lock, so that Fill cannot answer a new request while the counters are being
+    // retaken.
+    const bool paused = PauseRequested(settings_.directory, process_id_);
+    watched.paused &= paused;
+    watched.stalled_at = SteadyNow() + kStallTime;
     lock.unlock();
-    const std::chrono::nanoseconds pause(watch.Step());
+    const std::chrono::nanoseconds pause(watch.Step(paused));
     lock.lock();
+    watched.stalled_at = INT64_MAX;
     watched.row = watch.row();
     watched.started = true;
-    watched.paused = watch.paused();
+    watched.paused = paused;
     watched.steps_answered = asked;
     changed_.notify_all();
     changed_.wait_for(lock, pause,
@@ -105,6 +112,11 @@ void DeviceSampler::Stop(Nanos patience) {
   if (std::exchange(stopping_, true)) return;
   changed_.notify_all();
   changed_.wait_for(lock, std::chrono::nanoseconds(patience), [&] { return running_ == 0; });
+}
+
+bool DeviceSampler::Stalled() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(watched_, [](auto& each) { return SteadyNow() > each.stalled_at; });
 }
 
 void DeviceSampler::Fill(wire::SnapshotT& snapshot) const {

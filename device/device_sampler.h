@@ -13,6 +13,8 @@ namespace cupti_exporter {
 // It must never be destroyed.
 class DeviceSampler {
  public:
+  static constexpr Nanos kStallTime = 5 * kSecond;
+
   DeviceSampler(Settings settings, std::string process_id, SamplerRole role,
                 SamplerListener listener);
 
@@ -31,6 +33,9 @@ class DeviceSampler {
   // Takes a last sample and lets go of everything. It waits at most `patience` for that.
   void Stop(Nanos patience);
 
+  // Whether a call into NVML or CUPTI has taken longer than kStallTime, and has yet to return.
+  bool Stalled() const;
+
   // Sets `devices` and `paused`.
   void Fill(wire::SnapshotT& snapshot) const;
 
@@ -43,6 +48,7 @@ class DeviceSampler {
     bool paused = false;
     bool dropped = false;
     std::uint64_t steps_answered = 0;
+    Nanos stalled_at = INT64_MAX;
   };
 
   void Run(std::list<Watched>::iterator watched);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "device/nvml.h"
-#include "snapshot/pause_request.h"
 
 namespace cupti_exporter {
 namespace {
@@ -19,13 +18,11 @@ constexpr Nanos kLongestSamplingPeriod = 2 * kSecond;
 DeviceWatch::DeviceWatch(DeviceTarget target, const Settings& settings, std::string process_id,
                          const SamplerRole& role, SamplerListener listener)
     : target_(std::move(target)),
-      directory_(settings.directory),
-      process_id_(std::move(process_id)),
       listener_(std::move(listener)),
       cupti_ban_(role.cupti_ban),
       period_(std::clamp<Nanos>(settings.interval.count(), kShortestSamplingPeriod,
                                 kLongestSamplingPeriod)),
-      election_(directory_, target_.key(), process_id_, !role.in_job),
+      election_(settings.directory, target_.key(), std::move(process_id), !role.in_job),
       meter_(OpenersFor(target_, settings, role), {AsksForCupti(settings), role.in_job}) {}
 
 bool DeviceWatch::Stand() {
@@ -37,9 +34,8 @@ bool DeviceWatch::Stand() {
   }
 }
 
-Nanos DeviceWatch::Step() {
+Nanos DeviceWatch::Step(bool paused) {
   const bool successor = std::exchange(stood_before_, true);
-  paused_ = PauseRequested(directory_, process_id_);
   if (const bool banned = cupti_ban_().has_value(); std::exchange(banned_, banned) != banned) {
     meter_.ReconsiderCupti();
   }
@@ -50,12 +46,12 @@ Nanos DeviceWatch::Step() {
   }
   if (row_ == nullptr) {
     meter_.BeginTerm(successor);
-    meter_.Arrange(SteadyNow(), paused_);
+    meter_.Arrange(SteadyNow(), paused);
     term_began_ = measured_ = WallNow();
     due_ = SteadyNow() + period_;
   } else {
     if (SteadyNow() >= due_) Sample();
-    meter_.Arrange(SteadyNow(), paused_);
+    meter_.Arrange(SteadyNow(), paused);
   }
   Report();
   return std::max<Nanos>(due_ - SteadyNow(), 0);

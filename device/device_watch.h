@@ -22,7 +22,7 @@ class DeviceWatch {
               const SamplerRole& role, SamplerListener listener);
 
   // Does what is due, and returns how long the next call may wait.
-  Nanos Step();
+  Nanos Step(bool paused);
 
   // At the end, in this order. The row stays as the last sample left it.
   void SampleOnceMore();
@@ -30,7 +30,6 @@ class DeviceWatch {
 
   // Null while another process samples the device.
   std::shared_ptr<const wire::DeviceT> row() const { return row_; }
-  bool paused() const { return paused_; }
 
  private:
   bool Stand();
@@ -38,8 +37,6 @@ class DeviceWatch {
   void Report();
 
   const DeviceTarget target_;
-  const std::string directory_;
-  const std::string process_id_;
   const SamplerListener listener_;
   const decltype(SamplerRole::cupti_ban) cupti_ban_;
   const Nanos period_;
@@ -49,7 +46,6 @@ class DeviceWatch {
   std::shared_ptr<const wire::DeviceT> row_;
   std::string driver_version_;
   bool stood_before_ = false;
-  bool paused_ = false;
   bool banned_ = false;
   Nanos term_began_ = 0;  // These two are on the wall clock.
   Nanos measured_ = 0;

@@ -93,6 +93,7 @@ void NodeSampler::Publish() {
   flatbuffers::FlatBufferBuilder builder;
   wire::FinishSnapshotBuffer(builder, wire::Snapshot::Pack(builder, &snapshot));
   writer_.Publish({builder.GetBufferPointer(), builder.GetSize()});
+  if (sampler_.Stalled()) throw std::runtime_error("NVML or CUPTI does not answer; try nvidia-smi");
 }
 
 }  // namespace cupti_exporter

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kLongestCounterWait(1000);
 constexpr std::chrono::milliseconds kLongestLabelWait(250);
-constexpr std::chrono::seconds kLongestWithoutLabels(5);
+constexpr std::chrono::nanoseconds kLongestWithoutLabels(DeviceSampler::kStallTime);
 constexpr std::chrono::milliseconds kLongestSamplerStop(250);
 
 Nanos TimeUntil(std::chrono::steady_clock::time_point deadline) {
@@ -152,6 +152,14 @@ std::optional<DeviceTarget> JobDevices::Labels(CUdevice device, bool needed_now)
     return gpu.target;
   }
   return std::nullopt;
+}
+
+bool JobDevices::Stalled() {
+  const auto unanswered = [](const auto& each) {
+    return !each.second.identified && TimeUntil(each.second.used_at + kLongestWithoutLabels) < 0;
+  };
+  const std::lock_guard lock(mutex_);
+  return sampler_.Stalled() || std::ranges::any_of(gpus_, unanswered);
 }
 
 void JobDevices::Stop() {

@@ -30,6 +30,8 @@ class JobDevices {
 
   void Fill(wire::SnapshotT& snapshot) const { sampler_.Fill(snapshot); }
 
+  bool Stalled();
+
   // Ends PM sampling if it may no longer run, and waits for that for two seconds at most.
   void Reconsider() { sampler_.StepNow(2 * kSecond); }
 

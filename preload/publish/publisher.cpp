@@ -141,7 +141,10 @@ void Publisher::Publish(bool last, bool urgent) {
     if (std::exchange(published_mode_, decision.mode) != decision.mode) recent_ = {};
     FillCosts(tracing, snapshot);
   }
-  if (decision.mode != Mode::kOff) devices_.Fill(snapshot);
+  if (decision.mode != Mode::kOff) {
+    devices_.Fill(snapshot);
+    if (devices_.Stalled()) AddSource(snapshot, "sampler", "failed", "stalled");
+  }
   snapshot.written_unix_ns = WallNow();
 
   flatbuffers::FlatBufferBuilder builder;

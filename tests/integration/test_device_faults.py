@@ -111,6 +111,7 @@ def test_a_later_stall_withdraws_the_values_and_stops_nothing_else(exporter, job
     gpus[0].set(stall=1)
     stalled = await_device(exporter, {POWER: None, SM_ACTIVE: None})
     assert gpus[0].saw("stalled")
+    exporter.wait_for_totals({"cupti_exporter_source_state": 1}, source="sampler", reason="stalled")
     await_growth(exporter, COUNTED, 0.2, stalled, gpu=1)
     job.launch("gemm", times=3)
     assert job.seen_by(exporter).total(LAUNCHES) == 3

@@ -116,5 +116,6 @@ def test_the_shim_needs_only_libc_and_exports_only_hooks():
     assert inspect("readelf", "-d", core, needed) <= {"libc", "libm"}
     exports = inspect("nm", "-D", SHIM, defined)
     assert {"cuLaunchKernel", "cuLaunchKernel_ptsz", "dlsym"} <= exports
-    assert not {name for name in exports if not re.match(r"cu[A-Z]|dlsym$|__asan_default", name)}
+    hooks = r"cu[A-Z]|cupti(Activity|Finalize|Profiler|Subscribe)|dlsym$|__asan_default"
+    assert not {name for name in exports if not re.match(hooks, name)}
     assert len(inspect("nm", "-D", core, defined)) == 1

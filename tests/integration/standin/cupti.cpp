@@ -118,6 +118,15 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  enabled.at(kind) = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
+  return CUPTI_ERROR_INVALID_PARAMETER;  // Nobody can subscribe here.
+}
+
 CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   const std::uint64_t now = Now();
   const bool forced = (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0;
