@@ -13,9 +13,12 @@ list(REMOVE_DUPLICATES symbols)
 list(JOIN symbols "\n" exports)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/preload/driver_symbols.inc CONTENT "${exports}\n")
 
-add_library(preload MODULE front/exports_x86_64.S front/front.c)
+add_library(preload MODULE
+  front/asan_options.c front/exports_x86_64.S front/front.c front/next_dlsym.c)
 target_include_directories(preload PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(preload PRIVATE _GNU_SOURCE)
+# What some compilers add by default needs symbols that musl lacks, or glibc's loader by name.
+target_compile_options(preload PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector)
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(preload PRIVATE LINKER:-z,defs,-z,now)
 
@@ -69,8 +72,12 @@ add_library(core MODULE
   tracing/record_inbox.cpp
   tracing/traced_times.cpp)
 target_link_libraries(core PRIVATE shim_logic device)
-# The core brings its own C++ runtime and shows none of it, so the job's may be any other.
-target_link_options(core PRIVATE -static-libstdc++ -static-libgcc
+# The core brings its own C++ runtime and shows none of it, so the job's may be any other. A
+# sanitizer has to intercept that runtime, and can do so only with the shared one.
+if(NOT SANITIZE)
+  target_link_options(core PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+target_link_options(core PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,--gc-sections,-z,defs,-z,now,-z,nodelete)
 
 set_target_properties(preload core PROPERTIES PREFIX "")

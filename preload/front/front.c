@@ -14,8 +14,11 @@
 #include <unistd.h>
 
 #include "preload/front/interface.h"
+#include "preload/front/next_dlsym.h"
 
-typedef void* (*Dlsym)(void* handle, const char* symbol);
+// musl lacks it. A musl program may be the job's child, but can load neither the driver nor the
+// core.
+#pragma weak dladdr1
 
 // Defined in the assembly file.
 #pragma GCC visibility push(hidden)
@@ -28,18 +31,6 @@ extern const char exports_end[];
 #pragma GCC visibility pop
 
 static __thread void* thread_slot __attribute__((tls_model("initial-exec")));
-
-static Dlsym NextDlsym(void) {
-  static _Atomic(Dlsym) known;
-  Dlsym next = known;
-  if (next == NULL) {
-    // dlvsym alone would skip a second interposer, such as a GPU-sharing layer.
-    const Dlsym of_libc = (Dlsym)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    next = (Dlsym)of_libc(RTLD_NEXT, "dlsym");
-    known = next;
-  }
-  return next;
-}
 
 static bool IsOurExport(const char* address) {
   return address >= exports_begin && address < exports_end;
@@ -106,6 +97,7 @@ static void* HookNothing(const struct Front* front, const char* symbol, void* re
 }
 
 static CoreEntry LoadCore(void) {
+  if (dladdr1 == NULL) return HookNothing;
   Dl_info info;
   void* self = NULL;
   char path[PATH_MAX + sizeof "/core.so"] = "";

@@ -1,0 +1,7 @@
+#pragma once
+
+typedef void* (*Dlsym)(void* handle, const char* symbol);
+
+// The dlsym that the program would call without us. Allocators and sanitizers get here while they
+// start, so it calls nothing of theirs.
+Dlsym NextDlsym(void);
