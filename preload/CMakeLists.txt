@@ -1,5 +1,8 @@
-if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "The shim's stubs are written for x86-64, not ${CMAKE_SYSTEM_PROCESSOR}")
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
+if(processor STREQUAL "aarch64")
+  add_compile_options(-mbranch-protection=bti)
+elseif(NOT processor STREQUAL "x86_64")
+  message(FATAL_ERROR "The shim's stubs are written for x86-64 and aarch64, not ${processor}")
 endif()
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -14,13 +17,14 @@ list(JOIN symbols "\n" exports)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/preload/driver_symbols.inc CONTENT "${exports}\n")
 
 add_library(preload MODULE
-  front/asan_options.c front/exports_x86_64.S front/front.c front/next_dlsym.c)
+  front/asan_options.c front/exports_${processor}.S front/front.c front/next_dlsym.c)
 target_include_directories(preload PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(preload PRIVATE _GNU_SOURCE)
 # What some compilers add by default needs symbols that musl lacks, or glibc's loader by name.
 target_compile_options(preload PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector)
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
-target_link_options(preload PRIVATE LINKER:-z,defs,-z,now)
+# It has no constructor to run, and some toolchains' start files lack branch protection.
+target_link_options(preload PRIVATE -nostartfiles LINKER:-z,defs,-z,now)
 
 # All that can be tested without a driver: plain code on plain structs.
 add_library(shim_logic STATIC
@@ -56,7 +60,7 @@ add_library(core MODULE
   hooks/memset_hooks.cpp
   hooks/opaque_hooks.cpp
   hooks/streams.cpp
-  hooks/stubs_x86_64.S
+  hooks/stubs_${processor}.S
   lifecycle.cpp
   process.cpp
   publish/api_rows.cpp

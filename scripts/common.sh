@@ -13,8 +13,32 @@ system_python() {
   /usr/bin/python3 "$@"
 }
 
-# Arguments go to the configure step. Unlike -G, the variable yields to an existing build folder.
+# Each target is one translation unit, so that its headers are compiled once.
+batched=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0)
+
+# Takes a folder, then CMake's arguments. Unlike -G, the variable yields to an existing folder.
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S "$repository" -B "$1" --log-level=WARNING "${@:2}"
+}
+
+# A build that is made to be checked or shipped, not worked in.
+configure_variant() {
+  configure "$@" "${batched[@]}"
+}
+
+# Takes a folder, then targets.
+build_targets() {
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
+}
+
+# Arguments go to the configure step.
 build_project() {
-  CMAKE_GENERATOR=Ninja cmake -S "$repository" -B "$build" --log-level=WARNING "$@"
-  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  configure "$build" "$@"
+  build_targets "$build" all
+}
+
+# Takes the tree under test, then pytest's arguments. The tests mostly wait, so there are more workers
+# than cores.
+run_pytest() {
+  CUPTI_EXPORTER_PREFIX=$1 system_python -m pytest --numprocesses 6 "${@:2}"
 }

@@ -46,6 +46,7 @@ constexpr std::array kRules = {
 
 // Passes on more than any driver function takes: two floating-point registers, and 22 words from
 // registers and the stack. The callee ignores the excess, which is only the caller's own frame.
+// On x86-64 and aarch64 alike, a float is the low half of its register and a stack slot is a word.
 template <Treatment kTreatment, typename... Words>
 CUresult PassOn(double first, double second, Words... words) {
   const Call call;

@@ -11,7 +11,8 @@ namespace {
 class SpinLock {
  public:
   void lock() {
-    while (taken_.exchange(true)) __builtin_ia32_pause();
+    while (taken_.exchange(true)) {
+    }
   }
   void unlock() { taken_ = false; }
 

@@ -1,0 +1,3 @@
+from tests.integration.conftest import directory, exporter, gpus, own, serve
+
+__all__ = ["directory", "exporter", "gpus", "own", "serve"]
