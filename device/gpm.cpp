@@ -43,6 +43,7 @@ Gpm::Gpm(const DeviceTarget& target) : gpu_(nvml_.Device(target.uuid)) {
       support.isSupportedDevice == 0) {
     throw Unavailable(lacking);
   }
+  if (!instance_) NVML_CALL(nvmlDeviceGetMemoryBusWidth, gpu_, &bus_bits_);
   for (OwnedSample* owned : {&earlier_, &later_}) {
     nvmlGpmSample_t sample = nullptr;
     if (NVML_CALL(nvmlGpmSampleAlloc, &sample) != NVML_SUCCESS) throw std::bad_alloc();
@@ -66,13 +67,12 @@ nvmlReturn_t Gpm::Take(nvmlGpmSample_t sample) const {
 
 // Memory transfers on both edges of its clock.
 std::optional<double> Gpm::PeakDramRate() const {
-  unsigned bits = 0;
   unsigned megahertz = 0;
-  if (instance_ || !Answered(NVML_CALL(nvmlDeviceGetMemoryBusWidth, gpu_, &bits)) ||
-      !Answered(NVML_CALL(nvmlDeviceGetClockInfo, gpu_, NVML_CLOCK_MEM, &megahertz)) || bits == 0) {
+  if (bus_bits_ == 0 ||
+      !Answered(NVML_CALL(nvmlDeviceGetClockInfo, gpu_, NVML_CLOCK_MEM, &megahertz))) {
     return std::nullopt;
   }
-  return bits / 8.0 * megahertz * 1e6 * 2;
+  return bus_bits_ / 8.0 * megahertz * 1e6 * 2;
 }
 
 std::optional<Readings> Gpm::Read() {

@@ -27,6 +27,7 @@ class Gpm final : public DeviceSource {
   const NvmlSession nvml_;
   nvmlDevice_t gpu_;
   std::optional<unsigned> instance_;
+  unsigned bus_bits_ = 0;  // 0 if unknown, as is an instance's part of the bus.
   OwnedSample earlier_;
   OwnedSample later_;
   Nanos taken_at_ = 0;

@@ -16,6 +16,10 @@ using wire::Quantity;
 constexpr double kMostWatts = 10'000;
 constexpr double kMostCelsius = 200;
 
+// The error counts take a quarter of a sample's CPU time, seldom change, and lose nothing by
+// waiting.
+constexpr unsigned kReadsPerErrorRead = 8;
+
 struct ThrottleReason {
   const char* label;
   unsigned long long bit;
@@ -47,7 +51,8 @@ std::optional<Readings> Health::Read() {
     ReadEnergy(seconds, readings);
     ReadLoad(readings);
     ReadThrottling(seconds, readings);
-    ReadErrors(readings);
+    if (reads_++ % kReadsPerErrorRead == 0) ReadErrors(errors_ = {});
+    readings.insert(errors_.begin(), errors_.end());
   }
   ReadMemory(readings);
   if (with_processes_) ReadProcessMemory(device_, readings);

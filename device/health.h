@@ -26,6 +26,8 @@ class Health final : public DeviceSource {
   const bool with_processes_;
   Nanos read_at_ = SteadyNow();
   std::optional<unsigned long long> millijoules_;
+  Readings errors_;
+  unsigned reads_ = 0;
 };
 
 }  // namespace cupti_exporter
