@@ -132,14 +132,17 @@ static void* Hook(const char* symbol, void* real) {
   return hook;
 }
 
-static int NoDriver(void) { return 100; }  // CUDA_ERROR_NO_DEVICE
+// Without a driver, the exports answer as one that cannot start. Nsight Compute takes any other
+// answer to mean that CUDA was started before it, and gives up.
+static int NoDevice(void) { return 100; }
+static int NotInitialised(void) { return 3; }
 
 // The first call of an export, by a program that is linked to the driver. CUPTI's few are looked up
 // at each call, since they depend on the caller.
 void* BindExport(unsigned number, const void* caller) {
   const char* symbol = export_names + export_name_offsets[number];
   void* real = FindReal(symbol, caller);
-  if (real == NULL) return (void*)NoDriver;
+  if (real == NULL) return (void*)(strcmp(symbol, "cuInit") == 0 ? NoDevice : NotInitialised);
   if (IsOfCupti(symbol)) return IsInLibrary(caller, "libcupti.so") ? real : Hook(symbol, real);
   void* hook = Hook(symbol, real);
   export_targets[number] = hook;
