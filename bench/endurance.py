@@ -47,9 +47,11 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
                                 for variant in benchmark.among(BARE, SAMPLED, EXACT)]
     differing = dict.fromkeys(watched, 0)
     beyond_bare: dict[tuple[Worker, str], list[float]] = {}
+    for worker in workers:
+        worker.ask("round")
     end, rounds, sessions, fallen = time.monotonic() + _SECONDS * benchmark.scale, 0, 0, 0
     scrape = Scrape("")
-    while time.monotonic() < end:
+    while rounds < 4 or time.monotonic() < end:
         for worker in workers:
             worker.send("round")
         _disturb(stage, rounds)

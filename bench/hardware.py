@@ -53,7 +53,7 @@ def _running_costs(stage: Stage, source: str, seconds: int) -> dict[str, Estimat
                 [(fmean(run) - median(run)) / launches for run in runs])}
 
 
-def _steady_slowdown(stage: Stage, source: str, cycles: int) -> dict[str, Estimate]:
+def _steady_slowdown(stage: Stage, source: str, cycles: int) -> dict[str, list[float]]:
     """In percent: one process's median step, with the counters running and paused by turns."""
     worker, _ = _start(stage, source, interval="125ms")
     steps: dict[tuple[str, str], list[float]] = {}
@@ -66,8 +66,9 @@ def _steady_slowdown(stage: Stage, source: str, cycles: int) -> dict[str, Estima
                 worker.ask("load", 0, load)
                 steps.setdefault((load, state), []).append(median(worker.run_for(0.1)))
     worker.finish()
-    return {load: Estimate.paired(steps[load, "active"], steps[load, "paused"]) *
-            (100 / fmean(steps[load, "paused"])) for load in _STEADY_LOADS}
+    return {load: [100 * (active / paused - 1)
+                   for active, paused in zip(steps[load, "active"], steps[load, "paused"])]
+            for load in _STEADY_LOADS}
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
@@ -83,7 +84,7 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
 
     seconds = max(2, round(_SECONDS * benchmark.scale))
     without = _running_costs(stage, _NONE, seconds) | {"start-up, ms": start_up[None]}
-    rows, data = [], {}
+    rows, data = [], dict[str, object]()
     for source in _SOURCES:
         costs = _running_costs(stage, source, seconds) | {"start-up, ms": start_up[source]}
         for figure, target in _TARGETS.items():
@@ -92,8 +93,8 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
                          "without": f"{without[figure].value:.1f}", "added": f"{added:.1f}",
                          "target": str(target or ""), "verdict": added.verdict(target)})
         cycles = max(2, round(_CYCLES * benchmark.scale))
-        for load, added in _steady_slowdown(stage, source, cycles).items():
-            data[f"{source} {load}"] = added
+        for load, pairs in _steady_slowdown(stage, source, cycles).items():
+            data[f"{source} {load}"], added = pairs, Estimate.mean(pairs)
             rows.append({"source": source, "figure": f"median step of {load}, %",
                          "added": f"{added:.2f}", "verdict": added.verdict(None)})
     benchmark.report.table("The GPU sampler, in the job that runs it", rows, data)
