@@ -42,13 +42,27 @@ static bool IsInLibrary(const void* address, const char* name_prefix) {
          strncmp(basename(info.dli_fname), name_prefix, strlen(name_prefix)) == 0;
 }
 
+static bool InOneLibrary(const void* first, const void* second) {
+  Dl_info of_first;
+  Dl_info of_second;
+  return dladdr(first, &of_first) != 0 && dladdr(second, &of_second) != 0 &&
+         of_first.dli_fbase == of_second.dli_fbase;
+}
+
+// A library that stands between us and the driver, such as a GPU-sharing layer.
+static bool IsInLayerBeneath(const void* address, const char* symbol) {
+  return (NextDlsym() != LibcDlsym() && InOneLibrary((void*)NextDlsym(), address)) ||
+         InOneLibrary(LibcDlsym()(RTLD_NEXT, symbol), address) ||
+         InOneLibrary(LibcDlsym()(RTLD_NEXT, "cuGetProcAddress_v2"), address);
+}
+
 static void* FindInDriver(const char* symbol) {
-  void* found = NextDlsym()(RTLD_NEXT, symbol);
+  void* found = LibcDlsym()(RTLD_NEXT, symbol);
   if (found != NULL) return found;
   // Python loads the driver RTLD_LOCAL, out of sight of RTLD_NEXT. The handle stays open, because
   // the address is kept.
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  return driver != NULL ? NextDlsym()(driver, symbol) : NULL;
+  return driver != NULL ? LibcDlsym()(driver, symbol) : NULL;
 }
 
 static bool IsOfCupti(const char* symbol) { return strncmp(symbol, "cupti", 5) == 0; }
@@ -79,11 +93,12 @@ static int NoteCupti(struct dl_phdr_info* library, size_t size, void* path) {
 static void* FindInCupti(const char* symbol, const void* caller) {
   Dl_info info;
   void* found = dladdr(caller, &info) != 0 ? FindFrom(info.dli_fname, symbol) : NULL;
-  if (found == NULL) found = NextDlsym()(RTLD_NEXT, symbol);
-  // After a tail call, the caller is not who it seems.
+  return found != NULL ? found : LibcDlsym()(RTLD_NEXT, symbol);
+}
+
+static void* FindInAnyCupti(const char* symbol) {
   const char* any = NULL;
-  if (found == NULL && dl_iterate_phdr(NoteCupti, (void*)&any) != 0) found = FindFrom(any, symbol);
-  return found;
+  return dl_iterate_phdr(NoteCupti, (void*)&any) != 0 ? FindFrom(any, symbol) : NULL;
 }
 
 static void* FindReal(const char* symbol, const void* caller) {
@@ -114,13 +129,6 @@ static CoreEntry LoadCore(void) {
 
 static _Atomic(CoreEntry) core;
 
-static bool IsInCore(const void* address) {
-  Dl_info ours;
-  Dl_info theirs;
-  return core != NULL && dladdr((void*)core, &ours) != 0 && dladdr(address, &theirs) != 0 &&
-         ours.dli_fbase == theirs.dli_fbase;
-}
-
 static void* Hook(const char* symbol, void* real) {
   const int job_errno = errno;
   if (core == NULL) core = LoadCore();
@@ -142,6 +150,8 @@ static int NotInitialised(void) { return 3; }
 void* BindExport(unsigned number, const void* caller) {
   const char* symbol = export_names + export_name_offsets[number];
   void* real = FindReal(symbol, caller);
+  // After a tail call, the caller is not who it seems.
+  if (real == NULL && IsOfCupti(symbol)) real = FindInAnyCupti(symbol);
   if (real == NULL) return (void*)(strcmp(symbol, "cuInit") == 0 ? NoDevice : NotInitialised);
   if (IsOfCupti(symbol)) return IsInLibrary(caller, "libcupti.so") ? real : Hook(symbol, real);
   void* hook = Hook(symbol, real);
@@ -158,7 +168,7 @@ struct Lookup InterceptLookup(void* handle, const char* symbol, const void* call
   const struct Lookup pass_on = {NULL, NextDlsym()};
   if (symbol == NULL || symbol[0] != 'c' || symbol[1] != 'u') return pass_on;
   const bool of_cupti = IsOfCupti(symbol);
-  if (of_cupti ? !IsExported(symbol) || IsInCore(caller) : symbol[2] < 'A' || symbol[2] > 'Z') {
+  if (of_cupti ? !IsExported(symbol) : symbol[2] < 'A' || symbol[2] > 'Z') {
     return pass_on;
   }
   // RTLD_NEXT reaches an export of ours, or comes from a layer beneath us: either way the job's
@@ -176,8 +186,10 @@ struct Lookup InterceptLookup(void* handle, const char* symbol, const void* call
     return IsInLibrary(caller, "libcupti.so") ? pass_on
                                               : (struct Lookup){Hook(symbol, found), NULL};
   }
-  // What NVIDIA's tool libraries ask of the driver on our behalf is not the job's doing.
-  if (!IsInLibrary(found, "libcuda.so") || IsInLibrary(caller, "libcupti.so") ||
+  if (!IsInLibrary(found, "libcuda.so") && !InOneLibrary((void*)NextDlsym(), found)) return pass_on;
+  // A layer's call has been counted on its way there. What NVIDIA's tool libraries ask of the
+  // driver on our behalf is not the job's doing.
+  if (IsInLayerBeneath(caller, symbol) || IsInLibrary(caller, "libcupti.so") ||
       IsInLibrary(caller, "libnvperf_") || IsInLibrary(caller, "libnvidia-ml.so") ||
       IsInLibrary(caller, "libcuda.so")) {
     return pass_on;

@@ -30,15 +30,17 @@ static Dlsym DlsymOfMusl(void) {
   return (Dlsym)(libc->l_addr + symbol->st_value);
 }
 
+Dlsym LibcDlsym(void) {
+  static _Atomic(Dlsym) known;
+  if (known == NULL) {
+    known = dlvsym != NULL ? (Dlsym)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC) : DlsymOfMusl();
+  }
+  return known;
+}
+
 Dlsym NextDlsym(void) {
   static _Atomic(Dlsym) known;
-  Dlsym next = known;
-  if (next == NULL) {
-    const Dlsym of_libc =
-        dlvsym != NULL ? (Dlsym)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC) : DlsymOfMusl();
-    // libc's own would skip a second interposer, such as a GPU-sharing layer.
-    next = (Dlsym)of_libc(RTLD_NEXT, "dlsym");
-    known = next;
-  }
-  return next;
+  // libc's own would skip a second interposer, such as a GPU-sharing layer.
+  if (known == NULL) known = (Dlsym)LibcDlsym()(RTLD_NEXT, "dlsym");
+  return known;
 }

@@ -23,6 +23,7 @@ class Call {
   Call() : counters_(*ThreadSlot()), number_(static_cast<std::uint32_t>(counters_.entered)) {}
 
   Counters& counters() const { return counters_; }
+  void* real() const { return stub_routes[number_].real; }
 
   // The stream as the shim's own calls must name it.
   CUstream Stream(CUstream stream = nullptr) const {

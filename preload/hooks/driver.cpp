@@ -7,7 +7,7 @@ template <typename... Arguments>
 void Bind(const Driver& driver, CUresult (*&function)(Arguments...), const char* name,
           int version) {
   function = reinterpret_cast<CUresult (*)(Arguments...)>(
-      driver.Find(name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM));
+      AskForAddress(driver.getProcAddress, name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM));
   if (function == nullptr) function = [](Arguments...) { return CUDA_ERROR_NOT_SUPPORTED; };
 }
 
@@ -51,11 +51,11 @@ Driver::Driver(PFN_cuGetProcAddress_v12000 get_proc_address) : getProcAddress(ge
   driverGetVersion(&version);
 }
 
-void* Driver::Find(const char* name, int abi_version, cuuint64_t flags) const {
+void* AskForAddress(PFN_cuGetProcAddress_v12000 source, const char* name, int version,
+                    cuuint64_t flags) {
   void* function = nullptr;
   CUdriverProcAddressQueryResult status{};
-  return getProcAddress(name, &function, abi_version, flags, &status) == CUDA_SUCCESS ? function
-                                                                                      : nullptr;
+  return source(name, &function, version, flags, &status) == CUDA_SUCCESS ? function : nullptr;
 }
 
 }  // namespace cupti_exporter

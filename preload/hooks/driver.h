@@ -5,14 +5,15 @@
 
 namespace cupti_exporter {
 
+// The function of that name at that ABI version, or null.
+void* AskForAddress(PFN_cuGetProcAddress_v12000 source, const char* name, int version,
+                    cuuint64_t flags);
+
 // The driver functions that the shim calls for itself. They bypass the hooks, so they show in no
 // count. One that the driver lacks returns
 // CUDA_ERROR_NOT_SUPPORTED.
 struct Driver {
   explicit Driver(PFN_cuGetProcAddress_v12000 get_proc_address);
-
-  // The driver's function of that name at that ABI version, or null.
-  void* Find(const char* name, int version, cuuint64_t flags) const;
 
   PFN_cuGetProcAddress_v12000 getProcAddress;
   PFN_cuDriverGetVersion_v2020 driverGetVersion;

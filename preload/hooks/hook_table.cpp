@@ -9,13 +9,17 @@
 namespace cupti_exporter {
 namespace {
 
-void* HookAddress(const char* name, void* real);
+void* HookAddress(PFN_cuGetProcAddress_v12000 source, const char* name, void* real);
 
 template <typename... Status>
 CUresult GetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                         Status... status) {
-  return OnSuccess(Call().Timed(name, function, version, flags, status...), [&] {
-    if (function != nullptr && *function != nullptr) *function = HookAddress(name, *function);
+  const Call call;
+  return OnSuccess(call.Timed(name, function, version, flags, status...), [&] {
+    if (function == nullptr || *function == nullptr) return;
+    // The first ABI ignores the second's extra argument.
+    *function =
+        HookAddress(reinterpret_cast<PFN_cuGetProcAddress_v12000>(call.real()), name, *function);
   });
 }
 
@@ -43,20 +47,22 @@ void* Wrap(std::string_view name, void* real, const Hook* hook, bool per_thread_
 }
 
 // The version that the job asked for cannot tell the ABI, since a newer driver may have one that we
-// do not know. So ask for each ABI that we do know, and compare addresses.
-void* HookAddress(const char* name, void* real) {
+// do not know. So ask for each ABI that we do know, and compare addresses. Ask the `source`
+// that the job asked: a layer's addresses are not the driver's.
+void* HookAddress(PFN_cuGetProcAddress_v12000 source, const char* name, void* real) {
+  const auto find = [&](int version, cuuint64_t flags) {
+    return AskForAddress(source, name, version, flags);
+  };
   constexpr int kFirstPerThreadVersion = 7000;
   bool per_thread_stream = false;
   const Hook* hook = FindHook([&](const Hook& known) {
     if (WithoutAbiSuffix(known.symbol) != name) return false;
-    const Driver& driver = process->driver;
-    if (driver.Find(name, known.version, CU_GET_PROC_ADDRESS_LEGACY_STREAM) == real) return true;
-    void* twin = driver.Find(name, std::max(known.version, kFirstPerThreadVersion),
-                             CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    if (find(known.version, CU_GET_PROC_ADDRESS_LEGACY_STREAM) == real) return true;
+    void* twin = find(std::max(known.version, kFirstPerThreadVersion),
+                      CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     // A function with no twin answers with its plain form, perhaps of a later ABI.
-    per_thread_stream =
-        twin == real && driver.Find(name, std::max(known.version, kFirstPerThreadVersion),
-                                    CU_GET_PROC_ADDRESS_LEGACY_STREAM) != real;
+    per_thread_stream = twin == real && find(std::max(known.version, kFirstPerThreadVersion),
+                                             CU_GET_PROC_ADDRESS_LEGACY_STREAM) != real;
     return per_thread_stream;
   });
   return Wrap(WithoutAbiSuffix(name), real, hook, per_thread_stream);
