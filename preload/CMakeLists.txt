@@ -28,6 +28,7 @@ target_link_options(preload PRIVATE -nostartfiles LINKER:-z,defs,-z,now)
 
 # All that can be tested without a driver: plain code on plain structs.
 add_library(shim_logic STATIC
+  guests/guest_kinds.cpp
   publish/identity.cpp
   publish/kernel_name.cpp
   publish/label_cap.cpp
@@ -83,6 +84,9 @@ if(NOT SANITIZE)
 endif()
 target_link_options(core PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/core.map,--gc-sections,-z,defs,-z,now,-z,nodelete)
+
+# See guests/guest_hooks.cpp.
+target_link_options(core PRIVATE LINKER:--wrap=dlsym)
 
 set_target_properties(preload core PROPERTIES PREFIX "")
 add_dependencies(preload core)

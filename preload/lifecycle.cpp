@@ -70,6 +70,13 @@ void AfterForkInChild() {
   }
 }
 
+void LimitMode(Mode by_file) {
+  process->mode.Limit(ModeControl::Cause::kModeFile, by_file);
+  const Mode beside_tools = ModeBesideOtherTools();
+  process->mode.Limit(ModeControl::Cause::kOtherTool, beside_tools);
+  if (beside_tools != Mode::kExact) cupti_tenancy.guest_needs_profiler = true;
+}
+
 // Returns whether there is anything to hook.
 bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slot_offset) noexcept {
   try {
@@ -82,10 +89,7 @@ bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slo
     }
     thread_slot_offset = slot_offset;
     process = new Process(std::move(settings), get_proc_address);
-    process->mode.Limit(ModeControl::Cause::kModeFile, most);
-    const Mode beside_tools = ModeBesideOtherTools();
-    process->mode.Limit(ModeControl::Cause::kOtherTool, beside_tools);
-    if (beside_tools != Mode::kExact) cupti_tenancy.guest_needs_profiler = true;
+    LimitMode(most);
     pthread_atfork([] { process->entry_points.mutex().lock(); },
                    [] { process->entry_points.mutex().unlock(); }, AfterForkInChild);
     return true;
@@ -100,6 +104,12 @@ bool Initialise(PFN_cuGetProcAddress_v12000 get_proc_address, std::ptrdiff_t slo
 void StartMonitoring() {
   // A second thread does not wait: it may hold the loader's lock, which loading CUPTI needs.
   if (started.exchange(true)) return;
+  // The first lookup may be long ago, as in the child of a fork server.
+  LimitMode(ReadModeFile(process->settings.mode_file).most);
+  if (process->mode.get() == Mode::kOff) {
+    process->entry_points.Bypass();
+    return;
+  }
   const std::string id = RandomProcessId();
   // None of these is ever destroyed.
   auto* devices = new JobDevices(*process, id, [] { std::atexit(StopSampling); });
@@ -133,8 +143,9 @@ void NoteError(std::uint32_t entry_point, CUresult result) noexcept {
   static std::array<std::atomic<Nanos>, 2> quiet_until{};
   const Nanos now = SteadyNow();
   std::atomic<Nanos>& until = quiet_until[IsFatal(result) ? 1 : 0];
-  if (now < until) return;
-  if (Publisher* running = publisher) running->PublishNow();
+  Publisher* running = publisher;
+  if (now < until || running == nullptr) return;
+  running->PublishNow();
   until = now + kQuietTime;  // Only now, so that other threads that meet it wait too.
 }
 

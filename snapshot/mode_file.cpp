@@ -25,6 +25,7 @@ ModeLimit ReadModeFile(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   std::array<char, 256> bytes{};
   const ssize_t length = file ? read(file.get(), bytes.data(), bytes.size()) : -1;
+  if (length < 0 && errno == ENOENT) return {};  // It has just been replaced or removed.
   if (length < 0) return unreadable(std::generic_category().message(errno));
 
   // Whoever writes it is in a hurry, so quotes, capitals and a byte order mark are all fine.

@@ -4,9 +4,13 @@
 #include <unistd.h>
 
 #include <thread>
-#include <utility>
+
+#include "preload/process.h"
 
 namespace cupti_exporter {
+
+// Switching off can deadlock before CUPTI 13.0.1. A guest will do it anyway; we do not.
+constexpr std::uint32_t kFirstSafeToSwitchOff = 130001;
 
 constinit CuptiTenancy cupti_tenancy;
 
@@ -16,18 +20,23 @@ bool CuptiTenancy::MoveIn(const Cupti& cupti, const std::function<void()>& start
   cupti_ = &cupti;
   tracing_ = true;
   owner_ = getpid();
-  start();
+  try {
+    start();
+  } catch (...) {
+    LeaveLocked(cupti.version >= kFirstSafeToSwitchOff);
+    throw;
+  }
   return true;
 }
 
 void CuptiTenancy::Flush(std::uint32_t flags) {
   const std::lock_guard lock(mutex_);
-  if (tracing_) cupti_.load()->flushAll(flags);
+  if (tracing_ && !handed_over_) cupti_.load()->flushAll(flags);
 }
 
 // Forced, or a buffer of ours would come back through the guest's callback, which would free it.
 void CuptiTenancy::LeaveLocked(bool switch_off) {
-  if (!tracing_ || owner_ != getpid()) return;
+  if (!tracing_ || handed_over_) return;
   const Cupti& cupti = *cupti_;
   if (switch_off) {
     for (const CUpti_ActivityKind kind : kTracedKinds) cupti.disable(kind);
@@ -36,29 +45,44 @@ void CuptiTenancy::LeaveLocked(bool switch_off) {
   cupti.flushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-// Switching off can deadlock before CUPTI 13.0.1. A guest will do it anyway; we do not.
 void CuptiTenancy::Leave() {
-  constexpr std::uint32_t kFirstSafeVersion = 130001;
   const std::lock_guard lock(mutex_);
-  if (const Cupti* cupti = cupti_) LeaveLocked(cupti->version >= kFirstSafeVersion);
+  if (const Cupti* cupti = cupti_) LeaveLocked(cupti->version >= kFirstSafeToSwitchOff);
 }
 
 void CuptiTenancy::MakeWayForGuest() {
   guest_came = true;
+  // A forked child must not flush, and may have inherited the mutex locked.
+  if (handed_over_ || (owner_ != 0 && owner_ != getpid())) return;
   // Bounded: the guest may hold the loader's lock, which CUPTI's start on our thread waits for.
   std::unique_lock lock(mutex_, std::defer_lock);
   for (int tries = 0; tries < 2000 && !lock.try_lock(); ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  if (lock) LeaveLocked(true);
+  if (lock && tracing_ && !handed_over_) {
+    LeaveLocked(true);
+    Guarded([&] {
+      launches_before_guest_ =
+          new std::vector(process->counters.LaunchesByShape(process->shapes.size()));
+    });
+  }
+  handed_over_ = true;
+}
+
+std::optional<std::vector<std::uint64_t>> CuptiTenancy::LaunchesBeforeGuest() const {
+  const auto* launches = launches_before_guest_.load();
+  return launches != nullptr ? std::optional(*launches) : std::nullopt;
 }
 
 bool CuptiTenancy::TracedWith(const void* function) const {
   const Cupti* cupti = cupti_;
-  Dl_info ours{};
-  Dl_info theirs{};
-  return cupti != nullptr && dladdr(reinterpret_cast<void*>(cupti->enable), &ours) != 0 &&
-         dladdr(function, &theirs) != 0 && ours.dli_fbase == theirs.dli_fbase;
+  return cupti != nullptr &&
+         LibraryOf(reinterpret_cast<void*>(cupti->enable)) == LibraryOf(function);
+}
+
+const void* LibraryOf(const void* function) {
+  Dl_info info{};
+  return dladdr(function, &info) != 0 ? info.dli_fbase : nullptr;
 }
 
 }  // namespace cupti_exporter

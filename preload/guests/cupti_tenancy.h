@@ -5,6 +5,8 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <vector>
 
 #include "preload/tracing/cupti.h"
 
@@ -26,8 +28,11 @@ class CuptiTenancy {
   // Switches our tracing off, and takes our buffers back.
   void Leave();
 
-  // On the guest's thread, before its call.
+  // On the guest's thread, before its call. After that we neither flush nor switch anything.
   void MakeWayForGuest();
+
+  // The launches by ShapeId up to where a guest ended our tracing, if one did.
+  std::optional<std::vector<std::uint64_t>> LaunchesBeforeGuest() const;
 
   // Whether we ever traced with the library that holds this function.
   bool TracedWith(const void* function) const;
@@ -44,9 +49,14 @@ class CuptiTenancy {
 
   std::mutex mutex_;
   std::atomic<const Cupti*> cupti_ = nullptr;
-  bool tracing_ = false;
-  pid_t owner_ = 0;
+  std::atomic<bool> tracing_ = false;
+  std::atomic<pid_t> owner_ = 0;
+  std::atomic<bool> handed_over_ = false;
+  std::atomic<const std::vector<std::uint64_t>*> launches_before_guest_ = nullptr;
 };
+
+// Where the library that holds this function is loaded.
+const void* LibraryOf(const void* function);
 
 // It needs no constructor, and is never destroyed.
 extern CuptiTenancy cupti_tenancy;

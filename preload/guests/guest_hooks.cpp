@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <utility>
 
 #include "preload/guests/cupti_tenancy.h"
+#include "preload/guests/guest_kinds.h"
 #include "preload/lifecycle.h"
 
 namespace cupti_exporter {
@@ -26,14 +28,30 @@ CUptiResult GuestArrives(void* real, const GuestWords& words) {
   return PassToCupti(real, words);
 }
 
+GuestKinds& TheGuestKinds() {
+  static auto* const kinds = new GuestKinds;  // A guest may stop while the process exits.
+  return *kinds;
+}
+
+template <typename Change>
+void ChangeGuestKinds(Change change) noexcept {
+  try {
+    change(TheGuestKinds());
+    cupti_tenancy.guest_traces_kernels = TheGuestKinds().TracesKernels();
+  } catch (const std::bad_alloc&) {
+    cupti_tenancy.guest_traces_kernels = true;
+  }
+}
+
+// The kind follows the context, if there is one.
 template <std::size_t kKindAt, bool kOn>
 CUptiResult GuestSwitches(void* real, const GuestWords& words) {
   const CUptiResult result = GuestArrives(real, words);
-  const auto kind = static_cast<std::uint32_t>(words[kKindAt]);
-  if (result == CUPTI_SUCCESS &&
-      (kind == CUPTI_ACTIVITY_KIND_KERNEL || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) {
-    cupti_tenancy.guest_traces_kernels = kOn;
-  }
+  if (result != CUPTI_SUCCESS) return result;
+  const GuestKinds::Switch which{LibraryOf(real),
+                                 kKindAt > 0 ? reinterpret_cast<void*>(words[0]) : nullptr,
+                                 static_cast<std::uint32_t>(words[kKindAt])};
+  ChangeGuestKinds([&](GuestKinds& kinds) { kOn ? kinds.TurnOn(which) : kinds.TurnOff(which); });
   return result;
 }
 
@@ -48,9 +66,15 @@ std::atomic<bool> finalize_withheld = false;
 // A graph that was made while CUPTI was attached faults at its first launch after cuptiFinalize.
 // Where we attached it, the guest's call would do that to graphs that are safe without us.
 CUptiResult GuestFinalizes(void* real, const GuestWords& words) {
-  cupti_tenancy.guest_traces_kernels = false;
+  std::vector<std::uint32_t> left_on;
+  const void* library = LibraryOf(real);
+  ChangeGuestKinds([&](GuestKinds& kinds) { left_on = kinds.TurnAllOff(library); });
   if (!cupti_tenancy.TracedWith(real)) return GuestNeedsProfiler(real, words);
   cupti_tenancy.MakeWayForGuest();
+  // The guest expects no more requests for buffers.
+  for (const std::uint32_t kind : left_on) {
+    cupti_tenancy.cupti()->disable(static_cast<CUpti_ActivityKind>(kind));
+  }
   finalize_withheld = true;
   return CUPTI_SUCCESS;
 }
@@ -58,8 +82,9 @@ CUptiResult GuestFinalizes(void* real, const GuestWords& words) {
 // A guest may count on cuptiFinalize to have ended its subscription.
 CUptiResult GuestSubscribes(void* real, const GuestWords& words) {
   CUptiResult result = GuestArrives(real, words);
+  if (!cupti_tenancy.TracedWith(real)) return result;
   if (finalize_withheld.exchange(false) && last_subscriber != nullptr &&
-      result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && cupti_tenancy.TracedWith(real)) {
+      result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     cupti_tenancy.cupti()->unsubscribe(last_subscriber);
     result = PassToCupti(real, words);
   }
@@ -114,5 +139,20 @@ void* HookGuestCall(std::string_view symbol, void* real) {
   }
   return real;
 }
+
+// The linker sends the core's own lookups here, or we would make way for ourselves. The front
+// cannot tell them from a guest's, since a preload before it passes them on as its own.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void* __real_dlsym(void* library, const char* symbol);
+extern "C" void* __wrap_dlsym(void* library, const char* symbol) {
+  void* found = __real_dlsym(library, symbol);
+  for (std::size_t slot = 0; slot < guest_targets.size(); ++slot) {
+    if (found == GuestThunkAt(slot, std::make_index_sequence<guest_targets.size()>())) {
+      return guest_targets[slot];
+    }
+  }
+  return found;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 }  // namespace cupti_exporter

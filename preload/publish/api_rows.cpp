@@ -91,7 +91,7 @@ void ApiRows::FillSyncWait(wire::SnapshotT& snapshot) {
     total_ns += now - since;
     snapshot.sync_blocked_ns = std::max(snapshot.sync_blocked_ns, now - since);
   });
-  snapshot.sync_wait_ns = sync_wait_ns_ = std::max(sync_wait_ns_, total_ns);
+  sync_wait_ns_ = std::max(sync_wait_ns_, total_ns);
 }
 
 }  // namespace cupti_exporter

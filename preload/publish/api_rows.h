@@ -18,6 +18,9 @@ class ApiRows {
 
   void Fill(const TracingReport& tracing, wire::SnapshotT& snapshot);
 
+  // As of the last Fill.
+  std::uint64_t sync_wait_ns() const { return sync_wait_ns_; }
+
  private:
   void FillFunctions(const TracingReport& tracing, wire::SnapshotT& snapshot);
   void FillRetired(const TracingReport& tracing, wire::SnapshotT& snapshot);

@@ -92,10 +92,9 @@ void Publisher::FollowModeFile() {
     Warn("the mode stays as it is", ToLabel(limit.complaint));
   }
   if (!limit.complaint.empty()) return;
-  process_.mode.Limit(ModeControl::Cause::kModeFile, limit.most);
-  if (process_.mode.get() != Mode::kOff) return;
-  process_.entry_points.Bypass();
-  devices_.Stop();
+  // A file that is being rewritten is empty or missing for a moment, so a rise takes two readings.
+  const Mode before = std::exchange(mode_file_reading_, limit.most);
+  process_.mode.Limit(ModeControl::Cause::kModeFile, std::min(before, limit.most));
 }
 
 void Publisher::Publish(bool last, bool urgent) {
@@ -105,6 +104,11 @@ void Publisher::Publish(bool last, bool urgent) {
                                 : std::min(interval / 2, kLongestTracerWait);
   const TracingReport tracing = tracer_.Report(patience, last);
   const ModeControl::Decision decision = process_.mode.decision();
+  if (decision.mode == Mode::kOff) {
+    // While the tracer reads events, the hooks must keep their contexts from ending under it.
+    if (!tracer_.running()) process_.entry_points.Bypass();
+    devices_.Stop();
+  }
 
   wire::SnapshotT snapshot;
   snapshot.process_id = process_id_;
@@ -141,6 +145,7 @@ void Publisher::Publish(bool last, bool urgent) {
     if (std::exchange(published_mode_, decision.mode) != decision.mode) recent_ = {};
     FillCosts(tracing, snapshot);
   }
+  snapshot.sync_wait_ns = api_rows_.sync_wait_ns();  // It cannot be absent, and must not fall.
   if (decision.mode != Mode::kOff) {
     devices_.Fill(snapshot);
     if (devices_.Stalled()) AddSource(snapshot, "sampler", "failed", "stalled");
@@ -157,6 +162,11 @@ void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapsho
                        static_cast<double>(tracing.launches),
                        static_cast<double>(tracing.timed_launches),
                        HookCost(process_.ReadLoad(true)) + tracing.cost_ns};
+  // The tracer's figures are absent while it does not measure, and come back whole.
+  if (!std::exchange(was_measuring_, tracing.measuring) && tracing.measuring) {
+    spent_ = {spent_.wall_ns, spent.launches, spent.timed_launches,
+              spent_.cost_ns + tracing.cost_ns};
+  }
   const double kept = std::exp((spent_.wall_ns - spent.wall_ns) / kCostMemory);
   for (const auto field :
        {&Spending::wall_ns, &Spending::launches, &Spending::timed_launches, &Spending::cost_ns}) {

@@ -46,7 +46,9 @@ class Publisher {
   std::uint64_t sequence_ = 0;
   bool warned_ = false;
   std::string mode_file_complaint_;
+  Mode mode_file_reading_ = Mode::kExact;
   Mode published_mode_ = Mode::kOff;
+  bool was_measuring_ = true;
   struct Spending {
     double wall_ns = 0;
     double launches = 0;

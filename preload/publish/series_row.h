@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 
@@ -18,14 +19,17 @@ class SeriesStart {
   // Call it for each snapshot that has the row. Null while the row is not admitted.
   std::unique_ptr<wire::Admission> Update(bool admitted, std::uint64_t count,
                                           std::uint64_t total_ns) {
+    // Times are absent in mode light, and `other` must still have its part when they return.
+    most_ns_ = std::max(most_ns_, total_ns);
     if (admitted && !start_)
-      start_ = was_in_other_ ? wire::Admission(count, total_ns) : wire::Admission();
+      start_ = was_in_other_ ? wire::Admission(count, most_ns_) : wire::Admission();
     was_in_other_ = true;
     return start_ ? std::make_unique<wire::Admission>(*start_) : nullptr;
   }
 
  private:
   bool was_in_other_ = false;
+  std::uint64_t most_ns_ = 0;
   std::optional<wire::Admission> start_;
 };
 

@@ -21,8 +21,7 @@ SampledTimes::SampledTimes(Process& sampled, TimeBooks& books)
       ticked_long_launches_(sampled.sampler.long_launches()),
       ticked_load_(sampled.ReadLoad(false)),
       settled_load_(sampled.ReadLoad(true)) {
-  process_.sampler.Take();  // What an earlier spell of this mode left unread is written off too.
-  estimator_.StartAfresh(process_.counters.LaunchesByShape(process_.shapes.size()));
+  process_.sampler.Take();  // What an earlier spell of this mode left unread is written off.
   process_.sampler.Start();
   process_.sampler.AllowSpots(Sampler::kMaxSpotAllowance);
   process_.sampler.SetWindows(governor_.At(WallNow()));

@@ -17,38 +17,86 @@ constexpr Nanos kLongestPeriod = 1500 * kMillisecond;
 
 }  // namespace
 
-Tracer::Tracer(Process& traced) : process_(traced), books_(traced.shapes) {
+// The times go absent, since totals that stood still would read as an idle GPU.
+template <typename Action>
+void Tracer::Attempt(Action action) noexcept {
   try {
-    FollowMode();
-    report_ = Settle(false);
-    running_ = traced.settings.mode > Mode::kLight;
-    if (running_) StartBackgroundThread([this] { Run(); });
-  } catch (const std::exception& error) {
-    Stop(error);
+    action();
+  } catch (const std::exception& cause) {
+    Retire(false);
+    Warn("GPU times are not measured", cause.what());
+    const auto* known = dynamic_cast<const Unavailable*>(&cause);
+    failed_state_ = known != nullptr ? "unavailable" : "failed";
+    failed_reason_ = known != nullptr ? known->reason : "tracing_error";
   }
+}
+
+Tracer::Tracer(Process& traced) : process_(traced), books_(traced.shapes) {
+  Attempt([&] { FollowMode(); });
+  report_ = Settle(false);
+  if (traced.settings.mode <= Mode::kLight) return;
+  const std::lock_guard lock(mutex_);  // The thread starts by taking it.
+  Attempt([&] {
+    StartBackgroundThread([this] { Run(); });
+    running_ = true;
+  });
+  if (!running_) report_ = Settle(false);
 }
 
 void Tracer::FollowMode() {
   if (cupti_tenancy.guest_came) {
     process_.mode.Limit(ModeControl::Cause::kGuestProfiler, Mode::kSampled);
   }
-  const Mode wanted = process_.mode.get();
+  // Without the hooks, a context could end while its events are read.
+  const Mode wanted = process_.entry_points.bypassed() ? Mode::kOff : process_.mode.get();
   if (wanted == source_mode_) return;
-  if (source_ != nullptr) source_->Abandon();
-  if (source_mode_ == Mode::kExact) {
-    exact_report_ = source_->Settle(false);
-    StopTimingEveryCall();
-  }
+  const bool from_exact = source_mode_ == Mode::kExact && source_ != nullptr;
+  Retire(wanted != Mode::kOff);
   source_mode_ = wanted;
-  source_ = nullptr;
-  if (wanted == Mode::kSampled) source_ = std::make_unique<SampledTimes>(process_, books_);
-  if (wanted == Mode::kExact) source_ = std::make_unique<TracedTimes>(process_, books_.estimator);
+  failed_state_ = failed_reason_ = nullptr;
+  if (wanted == Mode::kExact) {
+    source_ = std::make_unique<TracedTimes>(process_, books_.estimator);
+    return;
+  }
+  if (process_.settings.mode == Mode::kExact) StopTimingEveryCall();
+  if (wanted != Mode::kSampled) return;
+  // What was launched with no times on show is never paid for, or the totals would jump. What was
+  // launched since a guest ended our tracing is.
+  const auto before_guest = from_exact ? cupti_tenancy.LaunchesBeforeGuest() : std::nullopt;
+  books_.estimator.StartAfresh(
+      before_guest.value_or(process_.counters.LaunchesByShape(process_.shapes.size())));
+  source_ = std::make_unique<SampledTimes>(process_, books_);
+}
+
+void Tracer::Retire(bool settle) noexcept {
+  const std::unique_ptr<TimeSource> source = std::move(source_);
+  if (source == nullptr) return;
+  source->Abandon();
+  try {
+    if (settle) SettleSource(*source, true);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): only its last period is lost.
+  }
+}
+
+TracingReport Tracer::SettleSource(TimeSource& source, bool last) {
+  TracingReport report = source.Settle(last);
+  if (source_mode_ == Mode::kExact) {
+    exact_calls_ = report.runtime_calls;
+    exact_tally_ = report.tally;
+  } else {
+    report.tally += exact_tally_;
+  }
+  return report;
 }
 
 TracingReport Tracer::Settle(bool last) {
-  TracingReport report = source_ != nullptr ? source_->Settle(last) : TracingReport();
+  TracingReport report;
+  if (source_ != nullptr) Attempt([&] { report = SettleSource(*source_, last); });
   report.reason = process_.mode.decision().reason;
-  if (source_ == nullptr) {
+  if (failed_state_ != nullptr) {
+    report.state = failed_state_;
+    report.reason = failed_reason_;
+  } else if (source_ == nullptr) {
     if (report.reason != nullptr && std::string_view(report.reason) == "other_tool") {
       report.state = "yielded";
     }
@@ -56,32 +104,27 @@ TracingReport Tracer::Settle(bool last) {
     report.state = "yielded";
     report.reason = "guest_profiler";
   }
-  if (source_mode_ != Mode::kExact) {
-    report.retired_calls = exact_report_.runtime_calls;
-    report.tally += exact_report_.tally;
-  }
+  if (report.runtime_calls.empty()) Attempt([&] { report.retired_calls = exact_calls_; });
   return report;
 }
 
 void Tracer::Run() {
   const CaptureUndisturbed relaxed(process_.driver);
-  try {
-    Serve();
-  } catch (const std::exception& error) {
-    Stop(error);
-  }
-}
-
-void Tracer::Serve() {
-  for (Nanos settled = SteadyNow();;) {
-    FollowMode();
-    const std::chrono::nanoseconds pause(source_ != nullptr ? source_->Tick() : kLongestPeriod);
-    std::unique_lock lock(mutex_);
-    const bool asked = changed_.wait_for(lock, pause, [&] { return asked_; });
+  std::unique_lock lock(mutex_);
+  for (Nanos settled = SteadyNow(); running_;) {
+    lock.unlock();
+    Nanos pause = kLongestPeriod;
+    Attempt([&] {
+      FollowMode();
+      if (source_ != nullptr) pause = source_->Tick();
+    });
+    lock.lock();
+    const bool asked =
+        changed_.wait_for(lock, std::chrono::nanoseconds(pause), [&] { return asked_; });
     if (!asked && SteadyNow() - settled < kLongestPeriod) continue;
     const bool last = asked_last_;
     lock.unlock();
-    FollowMode();
+    Attempt([&] { FollowMode(); });
     TracingReport report = Settle(last);
     settled = SteadyNow();
     lock.lock();
@@ -90,24 +133,12 @@ void Tracer::Serve() {
     if (asked && asked_last_ == last) asked_ = false;
     running_ = !last && source_mode_ != Mode::kOff;
     changed_.notify_all();
-    if (!running_) return;
   }
 }
 
-// The times go absent, since totals that stood still would read as an idle GPU.
-void Tracer::Stop(const std::exception& cause) {
-  if (source_ != nullptr) source_->Abandon();
-  Warn("GPU times are not measured", cause.what());
-  const auto* known = dynamic_cast<const Unavailable*>(&cause);
+bool Tracer::running() {
   const std::lock_guard lock(mutex_);
-  auto retired =
-      std::move(report_.runtime_calls.empty() ? report_.retired_calls : report_.runtime_calls);
-  report_ = {};
-  report_.retired_calls = std::move(retired);
-  report_.state = known != nullptr ? "unavailable" : "failed";
-  report_.reason = known != nullptr ? known->reason : "tracing_error";
-  running_ = false;
-  changed_.notify_all();
+  return running_;
 }
 
 TracingReport Tracer::Report(Nanos patience, bool last) {

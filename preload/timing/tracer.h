@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "preload/process.h"
 #include "preload/timing/time_books.h"
@@ -20,18 +21,30 @@ class Tracer {
   // For one thread. Asks for fresh totals, and returns the latest after at most `patience`.
   TracingReport Report(Nanos patience, bool last);
 
+  // Once this is false, it makes no more driver calls on the job's contexts.
+  bool running();
+
  private:
   void FollowMode();
+  void Retire(bool settle) noexcept;
+  TracingReport SettleSource(TimeSource& source, bool last);
   TracingReport Settle(bool last);
   void Run();
-  void Serve();
-  void Stop(const std::exception& cause);
+  template <typename Action>
+  void Attempt(Action action) noexcept;
 
   Process& process_;
   TimeBooks books_;
   std::unique_ptr<TimeSource> source_;
-  Mode source_mode_ = Mode::kLight;
-  TracingReport exact_report_;  // The last, once mode exact has been left.
+  std::optional<Mode> source_mode_;
+
+  // Why the mode has no source. It holds until the mode changes.
+  const char* failed_state_ = nullptr;
+  const char* failed_reason_ = nullptr;
+
+  // The latest of mode exact, which count on after it.
+  std::map<std::string, Durations> exact_calls_;
+  RecordTally exact_tally_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
