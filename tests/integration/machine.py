@@ -12,10 +12,12 @@ UUIDS = ["GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0", "GPU-a1a1a1a1-a1a1-a1a1-a1a
 SECONDS_PER_BLOCK = 1e-6
 SECONDS_PER_BYTE = 1e-9
 
-# CUPTI is named by path, so that no test can reach a toolkit's real one.
+# CUPTI is named by path, so that no test can reach a toolkit's real one, and the mode file so
+# that none obeys this machine's.
 ENVIRONMENT = {
     "LD_LIBRARY_PATH": STANDINS,
     "CUPTI_EXPORTER_CUPTI_LIBRARY": STANDINS / "libcupti.so.13",
+    "CUPTI_EXPORTER_MODE_FILE": STANDINS / "no_mode_file",
     "CUDA_VISIBLE_DEVICES": "0,1",
 }
 INTERVAL = "20ms"

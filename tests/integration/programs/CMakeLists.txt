@@ -12,3 +12,22 @@ endforeach()
 
 add_executable(weak_reference weak_reference.cpp)
 target_link_options(weak_reference PRIVATE LINKER:-z,dynamic-undefined-weak)
+
+function(add_job_library target source)
+  add_library(${target} MODULE ${source})
+  target_link_libraries(${target} PRIVATE cuda_headers ${CMAKE_DL_LIBS} ${ARGN})
+endfunction()
+
+add_job_library(linked_guest guest.cpp standin_cupti)
+add_job_library(other_copy_guest guest.cpp standin_other_cupti)
+add_job_library(dlsym_guest guest.cpp)
+target_compile_definitions(dlsym_guest PRIVATE GUEST_USES_DLSYM)
+
+foreach(layer symbol_layer dlsym_layer)
+  add_job_library(${layer} sharing_layer.cpp)
+  target_link_options(${layer} PRIVATE LINKER:-Bsymbolic)
+endforeach()
+target_compile_definitions(dlsym_layer PRIVATE LAYER_INTERPOSES_DLSYM)
+
+add_executable(debugger debugger.cpp)
+set_target_properties(debugger PROPERTIES OUTPUT_NAME cuda-gdb)

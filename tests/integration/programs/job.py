@@ -11,6 +11,7 @@ import pickle
 import re
 import signal
 import sys
+import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,6 +61,8 @@ def get_proc_address():
 def resolve(symbol):
     if symbol.startswith("standin"):
         return driver[symbol]
+    if symbol.startswith("cupti"):
+        return ctypes.CDLL("libcupti.so.13")[symbol]
     if symbol.startswith("nvml"):
         return ctypes.CDLL("libnvidia-ml.so.1")[symbol]
     if ROAD.startswith("proc_address"):
@@ -133,6 +136,58 @@ def close_descriptors():
 
 def load_library(name):
     ctypes.CDLL(name)
+
+
+def call_in(library, function, *arguments):
+    """The library is loaded RTLD_LOCAL. None stands for libc and the preloads."""
+    return ctypes.CDLL(library)[function](*map(to_c, arguments))
+
+
+def is_global(symbol):
+    return hasattr(ctypes.CDLL(None), symbol)
+
+
+def in_turn(*steps):
+    """Each step is one of these functions with its arguments."""
+    return [globals()[action](*arguments) for action, *arguments in steps]
+
+
+def in_children(count, *steps):
+    """Returns their exit statuses. Each takes the steps, and then libc's exit."""
+    results = []
+    for _ in range(count):
+        if (child := os.fork()) == 0:
+            try:
+                in_turn(*steps)
+                call_in(None, "exit", 0)
+            finally:
+                os._exit(1)
+        results.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    return results
+
+
+def in_threads(count, *steps):
+    for _ in range(count):
+        thread = threading.Thread(target=in_turn, args=steps)
+        thread.start()
+        thread.join()
+
+
+def launch_once():
+    call("cuInit", 0)
+    call("cuCtxSetCurrent", *call("cuDevicePrimaryCtxRetain", ..., 0)[1])
+    (module,) = call("cuModuleLoadData", ..., b"")[1]
+    (kernel,) = call("cuModuleGetFunction", ..., module, b"step")[1]
+    call("cuLaunchKernel", kernel, 1, 1, 1, 32, 1, 1, 0, 0, 0, 0)
+
+
+def die_of(calls):
+    """The first error is the exit status, and no exit handler runs."""
+    os._exit(repeat(1, calls) % 256)
+
+
+def execute(command):
+    os.execv(command[0], command)
 
 
 def pid():

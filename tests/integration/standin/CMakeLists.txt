@@ -3,8 +3,13 @@ function(add_standin target name version)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
   target_link_libraries(${target} PRIVATE cuda_headers standin_controls)
+  # Only CUPTI's symbols have a version, which is its soname.
+  if(name STREQUAL "cupti")
+    set(SYMBOL_VERSION libcupti.so.${version})
+  endif()
+  configure_file(exports.map.in ${target}.map)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic LINKER:--no-undefined
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
 endfunction()
 
 add_library(standin_controls OBJECT controls.cpp)
@@ -18,8 +23,15 @@ add_standin(standin_driver cuda 1
   queue.cpp stream_calls.cpp timeline.cpp)
 target_link_libraries(standin_driver PRIVATE standin_entry_points standin_per_thread)
 
-add_standin(standin_cupti cupti 13 cupti.cpp cupti_host.cpp cupti_pm_sampling.cpp cupti_records.cpp)
-target_link_libraries(standin_cupti PRIVATE standin_driver)
+add_library(standin_cupti_code OBJECT
+  cupti.cpp cupti_clients.cpp cupti_host.cpp cupti_pm_sampling.cpp cupti_records.cpp)
+target_link_libraries(standin_cupti_code PRIVATE cuda_headers)
+add_standin(standin_cupti cupti 13)
+add_standin(standin_other_cupti cupti 12)
+set_target_properties(standin_other_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY other_cupti)
+foreach(copy standin_cupti standin_other_cupti)
+  target_link_libraries(${copy} PRIVATE standin_cupti_code standin_driver)
+endforeach()
 
 add_standin(standin_nvml nvidia-ml 1 nvml.cpp nvml_gpm.cpp nvml_health.cpp)
 

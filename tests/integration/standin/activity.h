@@ -46,7 +46,11 @@ using Observer = void (*)(const Activity& activity);
 
 }  // namespace standin
 
-extern "C" void standinObserve(standin::Observer observer);
+// Each copy of CUPTI has its own observer.
+extern "C" void standinObserve(standin::Observer observer, bool on);
+
+// A graph that was instantiated while there was an observer faults at its next launch.
+extern "C" void standinSpoilGraphs();
 
 // Which of the machine's GPUs has this CUDA ordinal. It fails before cuInit.
 extern "C" CUresult standinGpuOf(CUdevice device, int* gpu);

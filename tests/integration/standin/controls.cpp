@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
+#include <thread>
 
 namespace standin {
 
@@ -44,6 +46,23 @@ double Control(int gpu, std::string_view name, double otherwise) {
 void Mark(int gpu, std::string_view name) {
   const int file = open(ControlPath(gpu, name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   if (file >= 0) close(file);
+}
+
+void WaitWhile(int gpu, std::string_view name) {
+  while (Control(gpu, name) != 0) {
+    Mark(gpu, "stalled");
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+void StartLibraryThread(const char* name) {
+  static std::atomic<bool> started = false;
+  if (started.exchange(true)) return;
+  std::thread thread([] {
+    for (;;) pause();
+  });
+  pthread_setname_np(thread.native_handle(), name);
+  thread.detach();
 }
 
 Usage UsageOf(Part part) {

@@ -30,6 +30,12 @@ double Control(int gpu, std::string_view name, double otherwise = 0);
 // Leaves a file for the test to find.
 void Mark(int gpu, std::string_view name);
 
+// Returns once the control is 0, and leaves the mark `stalled` if it was not.
+void WaitWhile(int gpu, std::string_view name);
+
+// As the real libraries do: one thread, the first time, with the caller's signal mask.
+void StartLibraryThread(const char* name);
+
 // The major compute capability.
 inline int Generation(int gpu) { return static_cast<int>(Control(gpu, "generation", 9)); }
 

@@ -2,7 +2,8 @@
 //
 // Work is recorded if its kind was on when it was queued. Buffers are asked for on the job's
 // threads, and come back at a flush once all the work in them has finished. A forced flush returns
-// the others too, with no times for what still runs.
+// the others too, with no times for what still runs. They come back through the callback that is
+// registered then, whoever lent them. A kind that is on for one context is on for all.
 //
 // A kernel named `untimed` has no times, and one named `dropped` is lost and counted as such.
 // STANDIN_CUPTI may be `broken` (no kind can be enabled) or `brief` (it leaves the job's threads
@@ -18,7 +19,9 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/integration/standin/controls.h"
 #include "tests/integration/standin/cupti_records.h"
+#include "tests/integration/standin/cupti_state.h"
 
 namespace standin {
 namespace {
@@ -33,6 +36,7 @@ struct Buffer {
 
 std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> enabled;
 std::atomic<std::size_t> dropped = 0;
+std::atomic<CUpti_TimestampCallbackFunc> client_clock = nullptr;
 
 std::mutex mutex;
 CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
@@ -64,7 +68,7 @@ void Record(const Activity& activity) {
   const CUpti_ActivityKind kind = KindOf(activity);
   if (!enabled[kind]) return;
   const std::lock_guard lock(mutex);
-  if (--records_left == 0) standinObserve(nullptr);
+  if (--records_left == 0) standinObserve(Record, false);
   if (IsNamed(activity, "dropped") || !MakeRoom(RecordSize(kind))) {
     ++dropped;
     return;
@@ -89,6 +93,14 @@ std::deque<Buffer> TakeBuffers(std::uint64_t finished_by) {
 
 }  // namespace
 
+void EndTracing() {
+  for (auto& kind : enabled) kind = false;
+  client_clock = nullptr;
+  TakeBuffers(UINT64_MAX);
+  standinObserve(Record, false);
+  standinSpoilGraphs();
+}
+
 extern "C" {
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
@@ -103,7 +115,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   request_buffer = request;
   complete_buffer = complete;
   records_left = ConditionIs("brief") ? 100 : SIZE_MAX;
-  standinObserve(Record);
+  standinObserve(Record, true);
+  StartLibraryThread("standin-cupti");
   return CUPTI_SUCCESS;
 }
 
@@ -123,18 +136,32 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
-  return CUPTI_ERROR_INVALID_PARAMETER;  // Nobody can subscribe here.
+CUptiResult cuptiActivityEnableContext(CUcontext /*context*/, CUpti_ActivityKind kind) {
+  return cuptiActivityEnable(kind);
+}
+
+CUptiResult cuptiActivityDisableContext(CUcontext /*context*/, CUpti_ActivityKind kind) {
+  return cuptiActivityDisable(kind);
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  client_clock = clock;
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   const std::uint64_t now = Now();
+  const CUpti_TimestampCallbackFunc clock = client_clock;
+  const std::uint64_t clock_offset = clock != nullptr ? clock() - now : 0;
   const bool forced = (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0;
   for (Buffer& buffer : TakeBuffers(forced ? UINT64_MAX : now)) {
     std::uint8_t* next = buffer.memory;
     for (Activity& activity : buffer.activities) {
       if (activity.start > now || IsNamed(activity, "untimed")) activity.start = activity.end = 0;
       if (activity.end > now) activity.end = 0;
+      for (std::uint64_t* time : {&activity.start, &activity.end}) {
+        if (*time != 0) *time += clock_offset;
+      }
       WriteRecord(activity, next);
       next += RecordSize(KindOf(activity));
     }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +16,7 @@
 
 #include "tests/integration/standin/activity.h"
 #include "tests/integration/standin/cupti_samples.h"
+#include "tests/integration/standin/cupti_state.h"
 
 struct CUpti_PmSampling_Object {
   int gpu;
@@ -54,10 +56,17 @@ CUptiResult ReachCounters(std::size_t ordinal, int& gpu) {
 
 }  // namespace
 
+bool EndProfiler() {
+  profiler_started = false;
+  return std::ranges::none_of(owned_here, [](bool owned) { return owned; });
+}
+
 extern "C" {
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*call*/) {
   if (int gpu = 0; standinGpuOf(0, &gpu) != CUDA_SUCCESS) return CUPTI_ERROR_UNKNOWN;
+  WaitWhile(0, "stall_profiler");
+  StartLibraryThread("standin-cupti");
   profiler_started = true;
   return CUPTI_SUCCESS;
 }

@@ -64,6 +64,8 @@ struct Work {
 struct Graph {
   std::atomic<bool> live = false;
   bool capturing = false;
+  bool observed = false;
+  bool spoiled = false;
   std::uint32_t id = 0;
   std::deque<Work> nodes;
 };
@@ -89,12 +91,17 @@ class Pool {
     return &objects_->back();
   }
 
+  template <typename Visit>
+  void ForEach(Visit visit) {
+    const std::lock_guard lock(mutex_);
+    for (Object& object : *objects_) visit(object);
+  }
+
   template <typename Predicate>
   void ReleaseIf(Predicate predicate) {
-    const std::lock_guard lock(mutex_);
-    for (Object& object : *objects_) {
+    ForEach([&](Object& object) {
       if (predicate(object)) object.live = false;
-    }
+    });
   }
 
  private:
@@ -161,6 +168,9 @@ bool IsMapped(CUdeviceptr address);
 // modules.cpp
 void Load(Function& function, const Context* context);
 void UnloadAllOf(const Context* context);
+
+// queue.cpp
+bool IsObserved();
 
 // graphs.cpp
 Graph* NewGraph();

@@ -33,10 +33,16 @@ CUresult Destroy(Graph* graph) {
 Graph* NewGraph() {
   Graph* graph = graphs.Take();
   graph->id = NewId();
+  graph->observed = IsObserved();
+  graph->spoiled = false;
   return graph;
 }
 
 extern "C" {
+
+void standinSpoilGraphs() {
+  graphs.ForEach([](Graph& graph) { graph.spoiled |= graph.observed; });
+}
 
 CUresult cuGraphCreate(CUgraph* handle, unsigned /*flags*/) { return Give(handle, NewGraph()); }
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 
 #include "tests/integration/standin/nvml_device.h"
 
@@ -27,13 +26,6 @@ constinit auto handles = [] {
 
 int InstanceCount(int gpu) { return static_cast<int>(Control(gpu, "instances")); }
 
-void WaitOutStall(int gpu) {
-  while (Control(gpu, "stall") != 0) {
-    Mark(gpu, "stalled");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-}
-
 nvmlReturn_t AnswerText(nvmlReturn_t admission, char* text, unsigned size, const std::string& is) {
   if (admission != NVML_SUCCESS) return admission;
   if (is.size() >= size) return NVML_ERROR_INSUFFICIENT_SIZE;
@@ -50,7 +42,7 @@ bool NvmlIsStarted() { return users > 0; }
 nvmlReturn_t Admit(const Part* device, std::string_view function) {
   if (!NvmlIsStarted()) return NVML_ERROR_UNINITIALIZED;
   Mark(device->gpu, "touched");
-  WaitOutStall(device->gpu);
+  WaitWhile(device->gpu, "stall");
   if (Control(device->gpu, "lost") != 0) return NVML_ERROR_GPU_IS_LOST;
   if (device->instance > InstanceCount(device->gpu)) return NVML_ERROR_NOT_FOUND;
   const bool lacking = ControlText(device->gpu, "unsupported").find(function) != std::string::npos;
@@ -70,7 +62,8 @@ nvmlReturn_t nvmlInit() {
   if (condition != nullptr && std::string_view(condition) == "broken") {
     return NVML_ERROR_DRIVER_NOT_LOADED;
   }
-  for (int gpu = 0; gpu < kGpuCount; ++gpu) WaitOutStall(gpu);
+  for (int gpu = 0; gpu < kGpuCount; ++gpu) WaitWhile(gpu, "stall");
+  StartLibraryThread("standin-nvml");
   ++users;
   return NVML_SUCCESS;
 }

@@ -23,7 +23,7 @@ class SpinLock {
 SpinLock spin_lock;
 auto& waiting = *new std::vector<Step>;
 std::atomic<bool> any_waiting = false;
-std::atomic<Observer> observer = nullptr;
+std::array<std::atomic<Observer>, 4> observers;
 
 void Run(Step& step) {
   Activity& activity = step.activity;
@@ -99,9 +99,19 @@ void AwaitNoneWaiting(const StepFilter& filter) {
 }
 
 void Notify(const Activity& activity) {
-  if (const Observer notify = observer) notify(activity);
+  for (const Observer notify : observers) {
+    if (notify != nullptr) notify(activity);
+  }
 }
 
-extern "C" void standinObserve(Observer new_observer) { observer = new_observer; }
+bool IsObserved() {
+  return std::ranges::any_of(observers, [](Observer each) { return each != nullptr; });
+}
+
+extern "C" void standinObserve(Observer observer, bool on) {
+  auto* place = std::find(observers.begin(), observers.end(), observer);
+  if (place == observers.end()) place = std::find(observers.begin(), observers.end(), Observer{});
+  *place = on ? observer : nullptr;
+}
 
 }  // namespace standin

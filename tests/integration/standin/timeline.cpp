@@ -26,6 +26,7 @@ void Run(Stream& stream, const Work& work, Activity activity) {
   std::uint64_t duration = 0;
   if (!work.enabled) return;
   if (work.type == CU_GRAPH_NODE_TYPE_GRAPH) {
+    if (work.child->spoiled) context.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (activity.graph_id == 0) activity.graph_id = work.child->id;
     for (const Work& node : work.child->nodes) Run(stream, node, activity);
     return;

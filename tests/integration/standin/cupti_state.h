@@ -1,0 +1,14 @@
+// What cuptiFinalize ends in the other parts of the stand-in CUPTI.
+#pragma once
+
+#include <cupti_activity.h>
+
+namespace standin {
+
+// Graphs that were instantiated while it was attached fault from now on.
+void EndTracing();
+
+// False if a GPU is being sampled.
+bool EndProfiler();
+
+}  // namespace standin
