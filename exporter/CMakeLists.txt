@@ -29,12 +29,16 @@ add_library(exporter STATIC
   metrics/workload_ledger.cpp
   node_sampler.cpp
   processes/folder_listing.cpp
+  processes/followed_file.cpp
   processes/recording.cpp
   processes/shared_folder.cpp
+  processes/shared_folder_upkeep.cpp
   settings/config_file.cpp
   settings/configuration.cpp
+  settings/reload.cpp
   settings/shim_environment.cpp
   summary_tables.cpp
+  web/bouncer.cpp
   web/gzip.cpp
   web/http_server.cpp
   web/landing_page.cpp

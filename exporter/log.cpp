@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <string>
 
@@ -11,7 +12,7 @@
 namespace cupti_exporter {
 namespace {
 
-LogLevel least_level = LogLevel::kInfo;
+std::atomic<LogLevel> least_level = LogLevel::kInfo;
 
 }  // namespace
 
@@ -34,6 +35,14 @@ void Log(LogLevel level, std::string_view message) {
   }
   line += '\n';
   std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+void LogLines(LogLevel level, std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    Log(level, line);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
 }
 
 }  // namespace cupti_exporter

@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
-#include <sstream>
 
 #include "exporter/commands/commands.h"
 #include "exporter/log.h"
@@ -162,7 +161,7 @@ class CommandLine {
     if (name == "resume") return Resume(configuration.settings, pid_);
     if (name == "doctor") return Doctor(configuration.settings, python_, Timeout());
     if (name == "counters") return ListCounters(configuration.settings, {chip_, python_}, filter_);
-    if (name == "serve") Serve(configuration.settings, path_, devices_);
+    if (name == "serve") Serve(configuration, path_, devices_);
 
     // If the job's words began before `--`, that is one of them.
     if (rest.empty() && !run_.command.empty()) run_.command.erase(run_.command.begin());
@@ -198,8 +197,7 @@ int main(int argc, char** argv) {
       throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
     return status;
   } catch (const UsageError& error) {
-    std::istringstream lines(error.what());
-    for (std::string line; std::getline(lines, line);) Log(LogLevel::kError, line);
+    LogLines(LogLevel::kError, error.what());
     return 2;
   } catch (const std::exception& error) {
     Log(LogLevel::kError, error.what());

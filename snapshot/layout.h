@@ -1,14 +1,14 @@
 // The shared folder, and the limits that its writers keep and its readers enforce.
 //
 //   <directory>/                      mode 1777
-//   <directory>/<uid>/                mode 0755
+//   <directory>/<uid>/                mode 0755; see own_folder.h
 //     <process_id>.snapshot           mode 0644, replaced by rename from <process_id>.partial
 //     <process_id>.lock               mode 0644, never renamed, made before the first snapshot
 //     <gpu>.lease                     a symbolic link; see device/election.h
 //     paused, <process_id>.paused     empty; see pause_request.h
 //
-// A writer holds flock(LOCK_EX) on its lock file for life, so a reader that gets LOCK_SH knows that
-// the writer is dead, whatever PID namespace it was in. A writer remakes whatever was deleted.
+// A writer locks its lock file for life (writer_lock.h), so a reader can tell that it is dead,
+// whatever PID namespace it was in. A writer remakes whatever was deleted.
 #pragma once
 
 #include <cstddef>

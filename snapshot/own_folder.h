@@ -6,13 +6,14 @@
 
 namespace cupti_exporter {
 
-// This user's subfolder of the shared folder.
+// This user's subfolder of the shared folder. It is named after the uid or, if another user has
+// taken that name, with a random number. Users of rootless containers are all uid 0 to themselves.
 struct OwnFolder {
   std::string path;
   Descriptor descriptor;
 };
 
-// Makes it if need be. Throws std::system_error naming the path, also if another user owns it.
+// Makes it if need be. Throws std::system_error naming the path.
 OwnFolder MakeOwnFolder(const std::string& directory);
 
 // The descriptor is invalid if there is none.

@@ -167,10 +167,6 @@ bool Normalise(wire::SnapshotT& s) {
 
 }  // namespace
 
-bool IsProcessId(std::string_view text) {
-  return text.size() == 8 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
 ReadResult ParseSnapshot(std::span<const std::uint8_t> bytes) {
   if (bytes.size() > kMaxSnapshotBytes) return {nullptr, Rejection::kTooLarge};
   constexpr std::size_t kHeaderBytes = 8;

@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#include "snapshot/process_id.h"
 #include "snapshot/snapshot_generated.h"
 #include "snapshot/writer_lock.h"
 
@@ -30,8 +31,6 @@ struct ReadResult {
   std::unique_ptr<wire::SnapshotT> snapshot;  // Null if it was rejected.
   Rejection rejection = Rejection::kCorrupt;
 };
-
-bool IsProcessId(std::string_view text);
 
 // `bytes` must be aligned as the allocator aligns.
 ReadResult ParseSnapshot(std::span<const std::uint8_t> bytes);

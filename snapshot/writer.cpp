@@ -1,7 +1,6 @@
 #include "snapshot/writer.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -9,7 +8,9 @@
 #include <system_error>
 
 #include "snapshot/layout.h"
+#include "snapshot/leftovers.h"
 #include "snapshot/own_folder.h"
+#include "snapshot/writer_lock.h"
 
 namespace cupti_exporter {
 namespace {
@@ -18,14 +19,15 @@ namespace {
   throw std::system_error(error, std::generic_category(), "cannot " + action);
 }
 
-// The mode is set apart from creation, so that the job's umask does not hide the file.
+// Private until Share, which also undoes the job's umask.
 Descriptor Create(int folder, const std::string& folder_path, const std::string& name) {
   Descriptor file(
-      openat(folder, name.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
+      openat(folder, name.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!file) Fail("create " + folder_path + '/' + name);
-  fchmod(file.get(), 0644);
   return file;
 }
+
+void Share(const Descriptor& file) { fchmod(file.get(), 0644); }
 
 }  // namespace
 
@@ -41,6 +43,7 @@ void SnapshotWriter::Publish(std::span<const std::uint8_t> snapshot) {
   const std::string partial = process_id_ + std::string(kPartialSuffix);
   const std::string complete = process_id_ + std::string(kSnapshotSuffix);
   const Descriptor file = Create(folder.get(), path, partial);
+  Share(file);
   while (!snapshot.empty()) {
     const ssize_t written = write(file.get(), snapshot.data(), snapshot.size());
     if (written < 0) break;
@@ -55,6 +58,13 @@ void SnapshotWriter::Publish(std::span<const std::uint8_t> snapshot) {
   Fail("write " + path + '/' + complete, error);
 }
 
+void SnapshotWriter::SweepIfDue() {
+  if (SteadyNow() < next_sweep_) return;
+  next_sweep_ = SteadyNow() + 60 * kSecond;
+  const OwnFolder own = FindOwnFolder(directory_);
+  if (SweepLeftovers(own.descriptor.get(), WallNow())) next_sweep_ = SteadyNow() + kSecond;
+}
+
 // A mapping holds the lock, not a descriptor: forked workers would inherit a descriptor and keep a
 // dead process looking alive, and a job that closes all descriptors would look dead.
 void SnapshotWriter::HoldLock(int folder, const std::string& folder_path) {
@@ -65,11 +75,13 @@ void SnapshotWriter::HoldLock(int folder, const std::string& folder_path) {
     return;
   }
   ReleaseLock();
+  // A new file, which nobody else can have locked first.
+  unlinkat(folder, name.c_str(), 0);
   const Descriptor file = Create(folder, folder_path, name);
-  // This waits only for a reader's probe, which lets go at once.
-  if (flock(file.get(), LOCK_EX) != 0 || fstat(file.get(), &status) != 0) {
+  if (!TakeWriterLock(file.get()) || fstat(file.get(), &status) != 0) {
     Fail("lock " + folder_path + '/' + name);
   }
+  Share(file);
   void* mapping = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, file.get(), 0);
   if (mapping == MAP_FAILED) Fail("map " + folder_path + '/' + name);
   madvise(mapping, 1, MADV_DONTFORK);

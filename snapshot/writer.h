@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 
+#include "snapshot/clock.h"
+
 namespace cupti_exporter {
 
 // Publishes one process's snapshots in the layout of layout.h. One thread at a time may call it.
@@ -21,6 +23,10 @@ class SnapshotWriter {
   // call may succeed.
   void Publish(std::span<const std::uint8_t> snapshot);
 
+  // Removes what this user's dead processes left (leftovers.h), at the first call and then about
+  // once a minute. Call it each interval.
+  void SweepIfDue();
+
  private:
   void HoldLock(int folder, const std::string& folder_path);
   void ReleaseLock();
@@ -29,6 +35,7 @@ class SnapshotWriter {
   std::string process_id_;
   void* lock_mapping_ = nullptr;
   ino_t lock_inode_ = 0;
+  Nanos next_sweep_ = 0;
 };
 
 }  // namespace cupti_exporter

@@ -25,7 +25,7 @@ struct ChipChoice {
 [[noreturn]] void Run(const Configuration& configuration, const RunOptions& options);
 
 // `recording` is empty to serve live processes.
-[[noreturn]] void Serve(const Settings& settings, const std::string& recording, bool devices);
+[[noreturn]] void Serve(Configuration configuration, const std::string& recording, bool devices);
 
 int PrintEnvironment(const Configuration& configuration);
 

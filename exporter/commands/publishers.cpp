@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "exporter/processes/folder_listing.h"
+#include "snapshot/folder_names.h"
 #include "snapshot/layout.h"
 
 namespace cupti_exporter {
@@ -72,10 +72,7 @@ std::vector<PauseFile> ListPauseFiles(const Subfolder& folder) {
     struct stat status {};
     if ((name == kPauseAllName || name.ends_with(kPauseSuffix)) &&
         fstatat(opened.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
-      // An owner can set any time, and nanoseconds since 1970 overflow in 2262.
-      const Nanos seconds = std::clamp<Nanos>(status.st_mtim.tv_sec, 0, Nanos{1} << 32);
-      files.push_back(
-          {folder, std::move(name), status.st_uid, seconds * kSecond + status.st_mtim.tv_nsec});
+      files.push_back({folder, std::move(name), status.st_uid, FileTime(status.st_mtim)});
     }
   }
   return files;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "exporter/awaited_signals.h"
 #include "exporter/commands/commands.h"
 #include "exporter/log.h"
 #include "exporter/processes/recording.h"
 #include "exporter/processes/shared_folder.h"
-#include "exporter/stop_signals.h"
 #include "snapshot/setting_values.h"
 
 namespace cupti_exporter {
@@ -21,7 +21,7 @@ int Record(const Settings& settings, const std::string& folder, const std::strin
     throw UsageError(fmt::format("--duration: bad value \"{}\": {}", duration, error.what()));
   }
 
-  const StopSignals stop;
+  const AwaitedSignals stop({SIGINT, SIGTERM});
   Recorder recorder(folder);
   SharedFolder source({settings.directory, settings.linger});
   // Well within an interval, since each snapshot replaces the one before.

@@ -106,13 +106,10 @@ void CheckPermission(Examination& exam) {
 void CheckFolder(Examination& exam) {
   const std::string& directory = exam.settings.directory;
   const OwnFolder own = FindOwnFolder(directory);
-  const std::filesystem::path nearest = NearestExisting(own.path);
+  const std::filesystem::path nearest = NearestExisting(own.descriptor ? own.path : directory);
   std::error_code unreadable;
   std::string obstacle;
-  if (!own.descriptor &&
-      std::filesystem::exists(std::filesystem::symlink_status(own.path, unreadable))) {
-    obstacle = own.path + " is not a folder of your own";
-  } else if (!std::filesystem::is_directory(nearest, unreadable)) {
+  if (!std::filesystem::is_directory(nearest, unreadable)) {
     obstacle = nearest.string() + " is not a folder";
   } else if (faccessat(AT_FDCWD, nearest.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
     obstacle = fmt::format("cannot write in {}: {}", nearest.string(), std::strerror(errno));

@@ -7,7 +7,8 @@ Collector ApiCollector() {
   Collector collector{
       "API calls",
       "From the driver hooks. In `exact` mode the runtime's `cuda*` functions appear beside the "
-      "driver's `cu*` functions. The former call the latter, so do not add the two together.",
+      "driver's `cu*` functions. The former call the latter, so do not add the two together. "
+      "Like all counts, they are absent while a process's hooks are off or have failed.",
       {}};
   collector.metrics = {
       {"cuda_api_calls_total",
@@ -42,7 +43,7 @@ Collector ApiCollector() {
        "Time spent waiting for the GPU in synchronise calls and copies that block, summed over "
        "threads, including waits in progress.",
        [](const Scrape&, const Process& process, Series& series) {
-         series.Add(Seconds(process.snapshot->sync_wait_ns));
+         if (HasCounts(*process.snapshot)) series.Add(Seconds(process.snapshot->sync_wait_ns));
        }},
       {"cuda_sync_blocked_seconds",
        kGauge,
@@ -50,6 +51,7 @@ Collector ApiCollector() {
        "Age of the longest wait for the GPU now in progress; 0 if there is none. It keeps rising "
        "in a hang.",
        [](const Scrape&, const Process& process, Series& series) {
+         if (!HasCounts(*process.snapshot)) return;
          series.Add(process.up ? Seconds(process.snapshot->sync_blocked_ns) : 0.0);
        }},
   };

@@ -84,7 +84,7 @@ Collector HealthCollector() {
        {},
        "Estimated share of the job's time that the shim costs, hooks included.",
        [](const Scrape&, const Process& process, Series& series) {
-         series.Add(process.snapshot->estimated_overhead);
+         if (HasCounts(*process.snapshot)) series.Add(process.snapshot->estimated_overhead);
        }},
       {"cupti_exporter_tracing_coverage_ratio",
        kGauge,

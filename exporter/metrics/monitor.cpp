@@ -19,6 +19,11 @@ std::string Monitor::Metrics() {
   return text;
 }
 
+void Monitor::SetLinger(std::chrono::nanoseconds linger) {
+  const std::lock_guard lock(mutex_);
+  source_->SetLinger(linger);
+}
+
 Observation Monitor::PollLocked() {
   Observation observation = source_->Observe(Clock::now());
   ledgers_.Update(observation);

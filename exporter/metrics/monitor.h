@@ -24,6 +24,8 @@ class Monitor {
   void WriteMetrics(const TextSink& sink);
   std::string Metrics();
 
+  void SetLinger(std::chrono::nanoseconds linger);
+
  private:
   Observation PollLocked();
 

@@ -41,7 +41,8 @@ void ShareLedger::Update(const Observation& observation, const DeviceLedger& dev
 
 void ShareLedger::Follow(const Process& process, Time now) {
   const wire::SnapshotT& snapshot = *process.snapshot;
-  if (snapshot.node_sampler) return;
+  // A snapshot without counts is no baseline.
+  if (snapshot.node_sampler || (!HasCounts(snapshot) && !tenants_.contains(process.id))) return;
   const auto [place, added] = tenants_.try_emplace(process.id);
   Tenant& tenant = place->second;
   tenant.last_seen = now;

@@ -14,6 +14,12 @@ void Add(std::optional<std::uint64_t>& sum, std::uint64_t amount) {
   sum = before + std::min(amount, UINT64_MAX - before);
 }
 
+bool IsGpuTime(std::size_t counter) {
+  using T = WorkloadTotals;
+  return counter == T::kKernelTime || counter == T::kGraphTime || counter == T::kBusyTime ||
+         counter >= T::kCopyTime;
+}
+
 WorkloadTotals TotalsOf(const wire::SnapshotT& snapshot) {
   using T = WorkloadTotals;
   WorkloadTotals totals;
@@ -57,39 +63,65 @@ void WorkloadLedger::Credit(const Key& key, WorkloadTotals::Counter counter, std
 
 void WorkloadLedger::Count(const Process& process, Time now, bool departed) {
   const wire::SnapshotT& snapshot = *process.snapshot;
-  const bool baseline = !processes_.contains(process.id) && process.Predates(start_);
+  const bool baseline =
+      !processes_.contains(process.id) && (process.Predates(start_) || WasForgotten(process.id));
   if ((baseline && departed) || !process.IsListed()) return;
 
-  Workload& workload = Admit(snapshot);
+  Workload& workload = Admit(process);
   Counted& counted = processes_[process.id];
   workload.last_seen = counted.last_seen = now;
+  if (baseline) counted.counts_are_history = counted.times_are_history = true;
   if (counted.snapshot.lock() == process.snapshot) return;
   counted.snapshot = process.snapshot;
+  if (!HasCounts(snapshot)) return;
 
   const WorkloadTotals current = TotalsOf(snapshot);
-  if (baseline) counted.highest = current;
+  bool timed = snapshot.tracing != nullptr;
   for (std::size_t i = 0; i < current.values.size(); ++i) {
     if (!current.values[i]) continue;
+    timed = timed || IsGpuTime(i);
+    const bool history = IsGpuTime(i) ? counted.times_are_history : counted.counts_are_history;
     const std::uint64_t before = counted.highest.values[i].value_or(0);
     const std::uint64_t after = std::max(before, current.values[i].value_or(0));
     counted.highest.values[i] = after;
-    Add(workload.totals.values[i], after - before);
+    Add(workload.totals.values[i], history ? 0 : after - before);
   }
+  counted.counts_are_history = false;
+  if (timed) counted.times_are_history = false;
 }
 
-WorkloadLedger::Workload& WorkloadLedger::Admit(const wire::SnapshotT& snapshot) {
-  const Key key{snapshot.workload, snapshot.run_id};
-  const bool fits = workloads_.size() < kMaxWorkloads || workloads_.contains(key);
-  return workloads_[fits ? key : Key{kOtherLabel, ""}];
+WorkloadLedger::Workload& WorkloadLedger::Admit(const Process& process) {
+  const Key key{process.snapshot->workload, process.snapshot->run_id};
+  if (const auto found = workloads_.find(key); found != workloads_.end()) return found->second;
+  const auto opened = opened_.find(process.user);
+  const bool reserved = opened == opened_.end() || opened->second < kReservedPerUser;
+  if (workloads_.size() >= (reserved ? 2 : 1) * kMaxWorkloads) {
+    return workloads_[Key{kOtherLabel, ""}];
+  }
+  ++opened_[process.user];
+  return workloads_[key] = {.opened_by = process.user};
 }
 
 void WorkloadLedger::Expire(Time now) {
-  std::erase_if(workloads_,
-                [&](const auto& pair) { return now - pair.second.last_seen > kExpiry; });
+  std::erase_if(workloads_, [&](const auto& pair) {
+    if (now - pair.second.last_seen <= kExpiry) return false;
+    const auto opened = opened_.find(pair.second.opened_by);
+    if (opened != opened_.end() && --opened->second == 0) opened_.erase(opened);
+    return true;
+  });
 
   // An absent process is remembered, because it returns if only its files were deleted, and must
-  // not be counted twice.
-  ForgetAbsent(processes_, now, kMaxAbsentProcesses);
+  // not be counted twice. One that is forgotten returns as a baseline.
+  ForgetAbsent(processes_, now, kMaxAbsentProcesses, [&](const std::string& id) {
+    const std::size_t hash = std::hash<std::string>()(id);
+    forgotten_.resize(kForgottenSlots);
+    forgotten_[hash % kForgottenSlots] = hash;
+  });
+}
+
+bool WorkloadLedger::WasForgotten(const std::string& id) const {
+  const std::size_t hash = std::hash<std::string>()(id);
+  return !forgotten_.empty() && forgotten_[hash % kForgottenSlots] == hash;
 }
 
 }  // namespace cupti_exporter

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "exporter/processes/observation.h"
 
@@ -37,16 +38,20 @@ struct WorkloadTotals {
 class WorkloadLedger {
  public:
   static constexpr std::size_t kMaxWorkloads = 1000;
+  // Each user may have this many even past that cap, up to as many again in all, so that one user's
+  // flood leaves the others their series.
+  static constexpr std::size_t kReservedPerUser = 50;
   static constexpr std::size_t kMaxAbsentProcesses = 4096;
   static constexpr std::chrono::hours kExpiry{1};
 
   using Key = std::pair<std::string, std::string>;  // workload and run_id
   struct Workload {
-    WorkloadTotals totals;
-    Time last_seen;
+    WorkloadTotals totals{};
+    Time last_seen{};
+    std::string opened_by;  // A user.
   };
 
-  // Whatever a process that started before `start` shows when first seen is its baseline.
+  // Whatever a process that started before `start` shows when first measured is its baseline.
   explicit WorkloadLedger(Time start) : start_(start) {}
 
   void Update(const Observation& observation);
@@ -61,15 +66,23 @@ class WorkloadLedger {
     std::weak_ptr<const wire::SnapshotT> snapshot;
     WorkloadTotals highest;
     Time last_seen;
+    // The next that it reports are a baseline. Hooks or tracing may be off when it is first seen.
+    bool counts_are_history = false;
+    bool times_are_history = false;
   };
 
   void Count(const Process& process, Time now, bool departed);
-  Workload& Admit(const wire::SnapshotT& snapshot);
+  Workload& Admit(const Process& process);
   void Expire(Time now);
+  bool WasForgotten(const std::string& id) const;
 
   Time start_;
   std::map<Key, Workload> workloads_;
+  std::map<std::string, std::size_t> opened_;  // Workloads by user.
   std::map<std::string, Counted> processes_;
+  static constexpr std::size_t kForgottenSlots = 65536;
+  std::vector<std::size_t>
+      forgotten_;  // Hashes of ids. A later one may take an earlier one's slot.
 };
 
 }  // namespace cupti_exporter

@@ -13,7 +13,7 @@
 namespace cupti_exporter {
 
 inline constexpr std::size_t kMaxFoldersPerUser = 16;
-inline constexpr std::size_t kMaxFilesPerFolder = 65536;
+inline constexpr std::size_t kMaxFilesPerUser = 65536;
 
 struct FileVersion {
   ino_t inode = 0;
@@ -23,7 +23,7 @@ struct FileVersion {
 };
 
 // The names of the subfolders, by owner. A name is the uid as the writer saw it, which differs
-// from the owner when the writer was in a user namespace.
+// from the owner when the writer was in a user namespace, or else a spare (own_folder.h).
 std::map<uid_t, std::vector<std::string>> ListUserFolders(const std::string& directory);
 
 // Invalid if the folder is gone or no longer `owner`'s.
@@ -31,18 +31,15 @@ Descriptor OpenUserFolder(const std::string& path, uid_t owner);
 
 struct FolderListing {
   std::map<std::string, FileVersion> snapshots;  // By stem. Only those of the folder's owner.
-  std::vector<std::string> strays;  // Stems of lock and partial files that have no snapshot.
+  std::vector<std::string> strays;  // Stems of lock, partial and pause files that have no snapshot.
   std::vector<std::string> leases;  // Whole names.
+  std::size_t names = 0;            // How many were looked at.
 };
 
-FolderListing ListFiles(int folder, uid_t owner);
+FolderListing ListFiles(int folder, uid_t owner, std::size_t most_names = kMaxFilesPerUser);
 
-// Removes a process's files if none is newer than `before` and no writer holds their lock. Other
-// names are never removed, in case `directory` points at the wrong place.
-void RemoveLeftovers(int folder, const std::string& process_id, Time before);
-
-// Removes a lease that ran out long ago. Its holder, if it lives, replaces the link every period.
-void RemoveOldLease(int folder, const std::string& name, Time now);
+// By a time that no owner can set back. The latest possible if there is no lock file.
+Time LockMade(int folder, const std::string& process_id);
 
 // The account's name, or the number if it has none.
 std::string UserName(uid_t user);

@@ -27,6 +27,13 @@ inline std::chrono::nanoseconds Patience(std::uint64_t period_ns) {
          std::chrono::seconds(1);
 }
 
+// Without its hooks a process counts nothing, and the zeros in its snapshot are no measurements.
+inline bool HasCounts(const wire::SnapshotT& snapshot) {
+  return std::none_of(snapshot.sources.begin(), snapshot.sources.end(), [](const auto& source) {
+    return source->name == "hooks" && !source->state.empty() && source->state != "active";
+  });
+}
+
 struct Process {
   std::string id;    // The process_id label; unique within an observation.
   std::string user;  // The owner of the file.
@@ -64,6 +71,7 @@ class ProcessSource {
  public:
   virtual ~ProcessSource() = default;
   virtual Observation Observe(Time now) = 0;
+  virtual void SetLinger(std::chrono::nanoseconds /*linger*/) {}
 };
 
 }  // namespace cupti_exporter

@@ -35,6 +35,7 @@ class Replay : public ProcessSource {
   Replay(const std::filesystem::path& folder, std::chrono::nanoseconds linger, Time start);
 
   Observation Observe(Time now) override;
+  void SetLinger(std::chrono::nanoseconds linger) override { linger_ = linger; }
 
  private:
   struct Frame {

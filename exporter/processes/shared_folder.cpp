@@ -7,25 +7,11 @@
 #include <tuple>
 
 #include "exporter/log.h"
+#include "exporter/processes/effort.h"
 #include "snapshot/layout.h"
 
 namespace cupti_exporter {
 namespace {
-
-using namespace std::chrono_literals;
-
-std::size_t CountRows(const wire::SnapshotT& snapshot) {
-  constexpr std::size_t kFixedRows = 32;  // What a process or a GPU costs with empty tables.
-  std::size_t rows = kFixedRows + snapshot.functions.size() + snapshot.errors.size() +
-                     snapshot.sources.size() + snapshot.tree.size() / kMaxLabelBytes;
-  for (const auto& gpu : snapshot.gpus) {
-    rows += kFixedRows + gpu->kernels.size() + gpu->contexts.size();
-  }
-  for (const auto& device : snapshot.devices) {
-    rows += kFixedRows + device->readings.size() + device->sources.size();
-  }
-  return rows;
-}
 
 // Leaves what the ledgers of devices and shares read.
 void KeepOnlyGpuUse(wire::SnapshotT& snapshot) {
@@ -37,14 +23,28 @@ bool InTree(const std::string& tree, const std::string& token) {
   return (':' + tree + ':').find(':' + token + ':') != std::string::npos;
 }
 
+// When room runs out, outsiders come last; the live come first, then the latest to end, then those
+// already served.
+auto ClaimToRoom(const FollowedFile& file) {
+  return std::tuple(!file.process.outsider, file.ended.value_or(Time::max()),
+                    file.process.snapshot != nullptr);
+}
+
 }  // namespace
 
+SharedFolder::Options SharedFolder::Options::ForServing(std::string directory,
+                                                        std::chrono::nanoseconds linger) {
+  return {.directory = std::move(directory),
+          .linger = linger,
+          .remove_leftovers = true,
+          .max_ended_per_user = 500,
+          .refresh_effort = std::chrono::seconds(1),
+          .backlog_effort = std::chrono::milliseconds(100)};
+}
+
 Observation SharedFolder::Observe(Time now) {
-  Observation observation;
-  observation.time = now;
-  observation.one_tree = !options_.tree.empty();
-  auto folders = ListUserFolders(options_.directory);
-  for (const auto& [owner, names] : folders) {
+  auto names = ListUserFolders(options_.directory);
+  for (const auto& [owner, unused] : names) {
     const auto [user, added] = users_.try_emplace(owner);
     if (added) user->second.name = UserName(owner);
     user->second.root = owner == 0;
@@ -52,119 +52,86 @@ Observation SharedFolder::Observe(Time now) {
   const auto publishing = std::count_if(
       users_.begin(), users_.end(), [](const auto& user) { return !user.second.entries.empty(); });
   const std::size_t share = options_.max_rows / std::max<std::size_t>(publishing, 1);
+  std::vector<Sighting> sightings;
   for (auto& [owner, user] : users_) {
-    List(owner, folders[owner], user, now);
-    Serve(user, std::min(share, options_.max_rows_per_user), observation);
-    user.folders.clear();
+    const OpenFolders folders = List(owner, names[owner], user);
+    Serve(user, folders, std::min(share, options_.max_rows_per_user), now, sightings);
+    if (options_.remove_leftovers) Clean(user, folders, now);
   }
-  observation.rejected_files = rejected_files_;
+
+  GiveIds(sightings);
+  Observation observation{now, {}, {}, rejected_files_};
+  observation.one_tree = !options_.tree.empty();
+  for (const auto& [entry, departs] : sightings) {
+    departs ? observation.departed.push_back(entry->second.process)
+            : observation.Add(entry->second.process);
+    if (departs) Forget(entry->second);
+  }
+  for (auto& [owner, user] : users_) {
+    std::erase_if(user.entries, [](const Entry& entry) {
+      return !entry.second.on_disk && !entry.second.process.snapshot;
+    });
+  }
+  std::erase_if(users_, [&](const auto& user) {
+    return user.second.entries.empty() && names[user.first].empty();
+  });
   return observation;
 }
 
-void SharedFolder::List(uid_t owner, const std::vector<std::string>& folders, User& user,
-                        Time now) const {
-  for (auto& [key, entry] : user.entries) entry.on_disk.reset();
-  for (const std::string& name : folders) {
-    Descriptor folder = OpenUserFolder(options_.directory + '/' + name, owner);
-    if (!folder) continue;
-    const FolderListing listing = ListFiles(folder.get(), owner);
-    for (const auto& [stem, version] : listing.snapshots) {
-      user.entries[{name, stem}].on_disk = version;
-    }
-    if (options_.remove_leftovers) {
-      // Never a young one: a writer makes its lock file a moment before it locks it.
-      const Time before = now - std::max<std::chrono::nanoseconds>(options_.linger, kTreeRetention);
-      for (const std::string& stem : listing.strays) RemoveLeftovers(folder.get(), stem, before);
-      for (const std::string& lease : listing.leases) RemoveOldLease(folder.get(), lease, now);
-    }
-    user.folders.emplace(name, std::move(folder));
-  }
-}
-
-void SharedFolder::UpdateLiveness(int folder, const std::string& stem, Entry& entry, Time now) {
-  const bool unchanged = !entry.on_disk || entry.on_disk == entry.handled;
-  if (entry.ended && unchanged) return;
-  const WriterLock lock = ProbeWriterLock(folder, stem);
-  if (lock == WriterLock::kHeld) {
-    entry.last_locked = now;
-    entry.ended.reset();
-    return;
-  }
-  if (!entry.last_locked) {
-    entry.ended = entry.on_disk ? std::min(entry.on_disk->modified, now) : now;
-    return;
-  }
-  if (lock == WriterLock::kMissing && entry.process.snapshot) {
-    // Someone deleted the files. A live writer remakes them with its next snapshot.
-    const std::chrono::nanoseconds interval(
-        std::min<std::uint64_t>(entry.process.snapshot->interval_ns, 3600 * std::nano::den));
-    if (now < *entry.last_locked + 2 * interval + kLongestPoll) return;
-  }
-  entry.ended = now;
-  // It may have published once more between the listing and its death.
-  if (entry.on_disk && entry.process.snapshot) entry.handled.reset();
-}
-
-void SharedFolder::Serve(User& user, std::size_t room, Observation& observation) {
-  const Time now = observation.time;
+void SharedFolder::Serve(User& user, const OpenFolders& folders, std::size_t room, Time now,
+                         std::vector<Sighting>& sightings) {
   const auto folder_of = [&](const FolderAndStem& key) {
-    const auto found = user.folders.find(key.first);
-    return found != user.folders.end() ? found->second.get() : -1;
+    const auto found = folders.find(key.first);
+    return found != folders.end() ? found->second.descriptor.get() : -1;
   };
-  std::vector<std::pair<const FolderAndStem, Entry>*> order;
-  for (auto& pair : user.entries) {
-    if (pair.second.foreign) continue;
-    UpdateLiveness(folder_of(pair.first), pair.first.second, pair.second, now);
-    order.push_back(&pair);
+  std::vector<Entry*> order;
+  for (Entry& entry : user.entries) {
+    auto& [key, file] = entry;
+    if (file.foreign) continue;
+    file.UpdateLiveness(folder_of(key), key.second, now);
+    if (file.process.snapshot || file.HasNews()) order.push_back(&entry);
   }
-  // When room runs out, outsiders come last; the live come first, then the latest to end, then
-  // those already served.
-  const auto claim = [](const Entry& entry) {
-    return std::tuple(!entry.process.outsider, entry.ended.value_or(Time::max()),
-                      entry.process.snapshot != nullptr);
-  };
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto* a, auto* b) { return claim(a->second) > claim(b->second); });
-
-  for (auto* pair : order) {
-    auto& [key, entry] = *pair;
-    if (entry.on_disk && entry.on_disk != entry.handled) {
-      entry.handled = entry.on_disk;
-      if (room > 0) {
-        Read(folder_of(key), key, entry, now);
-      } else if (!entry.process.snapshot) {
-        Reject(key, Rejection::kOverLimit);
-      }
-    }
-    if (entry.process.snapshot) {
-      entry.process.user = user.name;
-      entry.process.up = !entry.ended;
-      entry.process.of_root = user.root;
-      if (entry.ended && (entry.process.outsider || now - *entry.ended >= options_.linger)) {
-        observation.departed.push_back(entry.process);
-        Forget(entry);
-      } else if (entry.rows > room) {
-        room = 0;
-        Reject(key, Rejection::kOverLimit);
-        Forget(entry);
-      } else {
-        room -= entry.rows;
-        observation.Add(entry.process);
-      }
-    }
-    if (options_.remove_leftovers && entry.on_disk && entry.ended) {
-      const auto retention = std::max<std::chrono::nanoseconds>(
-          options_.linger, entry.in_a_tree ? kTreeRetention : 0s);
-      if (now - *entry.ended >= retention) RemoveLeftovers(folder_of(key), key.second, now);
-    }
-  }
-  std::erase_if(user.entries, [](const auto& pair) {
-    return !pair.second.on_disk && !pair.second.process.snapshot;
+  std::stable_sort(order.begin(), order.end(), [](const Entry* a, const Entry* b) {
+    return ClaimToRoom(a->second) > ClaimToRoom(b->second);
   });
+
+  Effort refresh(options_.refresh_effort);
+  Effort backlog(options_.backlog_effort);
+  std::size_t departing_room = room;  // The departed are held too, until they have been counted.
+  std::size_t ended = 0;
+  for (Entry* entry : order) {
+    auto& [key, file] = *entry;
+    const bool served = file.process.snapshot != nullptr;
+    if (file.HasNews() && (served ? refresh.Remains() : departing_room > 0 && backlog.Remains())) {
+      file.handled = file.on_disk;
+      if (room > 0) {
+        Read(folder_of(key), key, file, now);
+      } else if (!served) {
+        Reject(key, Rejection::kOverLimit);
+      }
+    }
+    if (!file.process.snapshot) continue;
+    file.process.user = user.name;
+    file.process.up = !file.ended;
+    file.process.of_root = user.root;
+    file.displaced = file.ended && ++ended > options_.max_ended_per_user;
+    if (file.ended &&
+        (file.displaced || file.process.outsider || now - *file.ended >= options_.linger)) {
+      departing_room -= std::min(departing_room, file.rows);
+      sightings.push_back({entry, true});
+    } else if (file.rows > room) {
+      room = 0;
+      Reject(key, Rejection::kOverLimit);
+      Forget(file);
+    } else {
+      room -= file.rows;
+      sightings.push_back({entry, false});
+    }
+  }
 }
 
 // After a rejection the last good snapshot, if any, is still served.
-void SharedFolder::Read(int folder, const FolderAndStem& key, Entry& entry, Time now) {
+void SharedFolder::Read(int folder, const FolderAndStem& key, FollowedFile& file, Time now) {
   const std::string name = key.second + std::string(kSnapshotSuffix);
   ReadResult result = ReadSnapshot(folder, name);
   if (!result.snapshot) {
@@ -176,24 +143,29 @@ void SharedFolder::Read(int folder, const FolderAndStem& key, Entry& entry, Time
   }
   if (result.snapshot->process_id != key.second) return Reject(key, Rejection::kCorrupt);
   const bool outsider = !options_.tree.empty() && !InTree(result.snapshot->tree, options_.tree);
-  entry.foreign = outsider && !options_.with_outsiders;
-  if (entry.foreign) return Forget(entry);
-  entry.process.outsider = outsider;
+  file.foreign = outsider && !options_.with_outsiders;
+  if (file.foreign) return Forget(file);
+  file.process.outsider = outsider;
   if (outsider) KeepOnlyGpuUse(*result.snapshot);
 
-  if (entry.process.id.empty()) {
-    // Ids are public, so another user can copy one. Neither may hide the other.
-    entry.process.id = ids_.contains(key.second) ? key.second + '-' + key.first : key.second;
-    if (!ids_.insert(entry.process.id).second) {
-      entry.process.id.clear();
-      return Reject(key, Rejection::kCorrupt);
-    }
+  if (file.process.id.empty()) file.lock_made = LockMade(folder, key.second);
+  file.process.written = file.on_disk ? std::min(file.on_disk->modified, now) : now;
+  if (result.snapshot->exited && !file.ended) file.ended = file.process.written;
+  file.in_a_tree = !result.snapshot->tree.empty();
+  file.rows = CountRows(*result.snapshot);
+  file.process.snapshot = std::move(result.snapshot);
+}
+
+// Ids are public, so another user can copy one. The copy is the younger, and gets a suffix.
+void SharedFolder::GiveIds(const std::vector<Sighting>& sightings) {
+  std::multimap<Time, Entry*> nameless;
+  for (const auto& [entry, departs] : sightings) {
+    if (entry->second.process.id.empty()) nameless.emplace(entry->second.lock_made, entry);
   }
-  entry.process.written = entry.on_disk ? std::min(entry.on_disk->modified, now) : now;
-  if (result.snapshot->exited && !entry.ended) entry.ended = entry.process.written;
-  entry.in_a_tree = !result.snapshot->tree.empty();
-  entry.rows = CountRows(*result.snapshot);
-  entry.process.snapshot = std::move(result.snapshot);
+  for (const auto& [made, entry] : nameless) {
+    std::string& id = entry->second.process.id = entry->first.second;
+    while (!ids_.insert(id).second) id += '-' + entry->first.first;
+  }
 }
 
 void SharedFolder::Reject(const FolderAndStem& key, Rejection rejection) {
@@ -204,9 +176,9 @@ void SharedFolder::Reject(const FolderAndStem& key, Rejection rejection) {
                             std::string(kRejectionNames[reason]));
 }
 
-void SharedFolder::Forget(Entry& entry) {
-  ids_.erase(entry.process.id);
-  entry.process = {};
+void SharedFolder::Forget(FollowedFile& file) {
+  ids_.erase(file.process.id);
+  file.process = {};
 }
 
 }  // namespace cupti_exporter

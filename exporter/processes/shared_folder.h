@@ -5,13 +5,9 @@
 #include <set>
 #include <string>
 
-#include "exporter/processes/folder_listing.h"
-#include "exporter/processes/observation.h"
+#include "exporter/processes/followed_file.h"
 
 namespace cupti_exporter {
-
-// How often anything that must see every process looks at the folder, at the least.
-inline constexpr std::chrono::seconds kLongestPoll{1};
 
 // The files of a process under `run` stay this long whatever the linger, so that `run` sees them.
 inline constexpr std::chrono::seconds kTreeRetention = 4 * kLongestPoll;
@@ -28,37 +24,47 @@ class SharedFolder : public ProcessSource {
     // Memory is bounded by table rows. Users with files get equal shares of the total.
     std::size_t max_rows = 1'000'000;
     std::size_t max_rows_per_user = 400'000;
+    std::size_t max_ended_per_user = SIZE_MAX;  // Past it, the first to have ended depart early.
+    // CPU time for one user's files in one observation: to read those already served, and each to
+    // read new ones and to remove leftovers. What is left waits for the next.
+    std::optional<std::chrono::nanoseconds> refresh_effort{};
+    std::optional<std::chrono::nanoseconds> backlog_effort{};
+
+    // For a server, which observes again and again and must answer promptly.
+    static Options ForServing(std::string directory, std::chrono::nanoseconds linger);
   };
 
   explicit SharedFolder(Options options) : options_(std::move(options)) {}
 
   Observation Observe(Time now) override;
+  void SetLinger(std::chrono::nanoseconds linger) override { options_.linger = linger; }
 
  private:
-  struct Entry {
-    Process process;  // Without a snapshot if it was rejected, or has departed.
-    std::size_t rows = 0;
-    std::optional<FileVersion> on_disk;
-    std::optional<FileVersion> handled;  // The version last read or refused.
-    std::optional<Time> ended;
-    std::optional<Time> last_locked;
-    bool in_a_tree = false;
-    bool foreign = false;  // Outside Options::tree, and not followed.
-  };
   using FolderAndStem = std::pair<std::string, std::string>;
+  using Entry = std::pair<const FolderAndStem, FollowedFile>;
   struct User {
     std::string name;
     bool root = false;
-    std::map<std::string, Descriptor> folders;  // Open during one observation only.
-    std::map<FolderAndStem, Entry> entries;
+    std::map<FolderAndStem, FollowedFile> entries;
+  };
+  struct OpenFolder {
+    Descriptor descriptor;
+    FolderListing listing;
+  };
+  using OpenFolders = std::map<std::string, OpenFolder>;
+  struct Sighting {
+    Entry* entry;
+    bool departs;
   };
 
-  void List(uid_t owner, const std::vector<std::string>& folders, User& user, Time now) const;
-  static void UpdateLiveness(int folder, const std::string& stem, Entry& entry, Time now);
-  void Serve(User& user, std::size_t room, Observation& observation);
-  void Read(int folder, const FolderAndStem& key, Entry& entry, Time now);
+  OpenFolders List(uid_t owner, const std::vector<std::string>& names, User& user) const;
+  void Serve(User& user, const OpenFolders& folders, std::size_t room, Time now,
+             std::vector<Sighting>& sightings);
+  void Read(int folder, const FolderAndStem& key, FollowedFile& file, Time now);
+  void Clean(const User& user, const OpenFolders& folders, Time now) const;
+  void GiveIds(const std::vector<Sighting>& sightings);
   void Reject(const FolderAndStem& key, Rejection rejection);
-  void Forget(Entry& entry);
+  void Forget(FollowedFile& file);
 
   Options options_;
   std::map<uid_t, User> users_;

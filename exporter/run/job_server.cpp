@@ -25,11 +25,9 @@ class PatientServer {
     if (server_) return;
     // Workload counters start at 0 with the port. Sums kept while waiting would differ from those
     // of the run that had it before, and Prometheus would read the step as work.
-    monitor_.emplace(
-        std::make_unique<SharedFolder>(SharedFolder::Options{.directory = settings_.directory,
-                                                             .linger = settings_.linger,
-                                                             .remove_leftovers = true}),
-        Clock::now());
+    monitor_.emplace(std::make_unique<SharedFolder>(
+                         SharedFolder::Options::ForServing(settings_.directory, settings_.linger)),
+                     Clock::now());
     try {
       const std::string& address = settings_.listen_address;
       server_.emplace(address.empty() ? "127.0.0.1:19400" : address, settings_.telemetry_path,

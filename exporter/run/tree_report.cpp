@@ -10,13 +10,15 @@
 #include "exporter/processes/shared_folder.h"
 #include "exporter/summary_tables.h"
 #include "exporter/whole_file.h"
+#include "snapshot/own_folder.h"
 
 namespace cupti_exporter {
 namespace {
 
 // Whether the shim could have made its files.
 bool CanPublishTo(const std::string& directory) {
-  std::filesystem::path path = std::filesystem::path(directory) / std::to_string(geteuid());
+  const OwnFolder own = FindOwnFolder(directory);
+  std::filesystem::path path = own.descriptor ? own.path : directory;
   std::error_code ignored;
   while (!exists(path, ignored) && path.has_relative_path()) path = path.parent_path();
   struct statvfs space {};

@@ -92,7 +92,8 @@ SettingTexts ReadConfigFile(const std::string& path) {
   try {
     return ConfigParser(path).Parse(ReadWholeFile(path, kMaxConfigBytes));
   } catch (const std::system_error& error) {
-    throw UsageError(error.what());
+    const bool large = error.code() == std::errc::file_too_large;
+    throw UsageError(error.what() + std::string(large ? "; a config file may have 1 MiB" : ""));
   }
 }
 

@@ -51,6 +51,8 @@ std::string Objection(const Setting& setting, std::string_view text) {
 
 Configuration Configure(const SettingTexts& flags, const std::string& config_file) {
   Configuration configuration;
+  configuration.flags = flags;
+  configuration.file = config_file;
   if (!config_file.empty()) configuration.given = ReadConfigFile(config_file);
   for (const Setting& setting : SettingsTable()) {
     const std::string key(setting.key);

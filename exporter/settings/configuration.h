@@ -21,6 +21,9 @@ using SettingTexts = std::map<std::string, std::string, std::less<>>;
 struct Configuration {
   Settings settings = DefaultSettings();
   SettingTexts given;  // Those that did not come from the defaults.
+  // What it was made from.
+  SettingTexts flags{};
+  std::string file{};
 };
 
 // A flag beats a variable, which beats the file. An empty variable counts as unset, and an empty

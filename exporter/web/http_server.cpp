@@ -18,6 +18,10 @@ namespace {
 
 constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
+// Few, because under `run` they count against the job's limit on tasks.
+constexpr int kHttpWorkers = 16;
+constexpr Nanos kLongestSending = 30 * kSecond;
+
 // CivetWeb tells why it could not start only through its log, on the thread that starts it.
 thread_local std::string* first_complaint = nullptr;
 
@@ -30,8 +34,22 @@ int OnLogMessage(const mg_connection* /*connection*/, const char* message) {
   return 1;
 }
 
-// In pieces: growing one string to many megabytes would cost more than filling it.
-using Body = std::vector<std::string>;
+HttpServer& ServerOf(const mg_connection* connection) {
+  return *static_cast<HttpServer*>(mg_get_user_data(mg_get_context(connection)));
+}
+
+// CivetWeb times each write, so a large one would fail a client that reads steadily.
+void WriteBody(mg_connection* connection, const Body& body) {
+  constexpr std::size_t kLargestWrite = 65536;
+  const Nanos deadline = SteadyNow() + kLongestSending;
+  for (const std::string& piece : body) {
+    for (std::size_t at = 0; at < piece.size(); at += kLargestWrite) {
+      const std::string_view part = std::string_view(piece).substr(at, kLargestWrite);
+      if (mg_write(connection, part.data(), part.size()) < std::ssize(part)) return;
+      if (SteadyNow() > deadline) return;
+    }
+  }
+}
 
 int Send(mg_connection* connection, int status, std::string_view type, const Body& body,
          bool gzip = false) {
@@ -51,25 +69,9 @@ int Send(mg_connection* connection, int status, std::string_view type, const Bod
       gzip ? "Content-Encoding: gzip\r\n" : "");
   mg_write(connection, head.data(), head.size());
   if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
-    for (const std::string& piece : body) {
-      if (mg_write(connection, piece.data(), piece.size()) < std::ssize(piece)) break;
-    }
+    WriteBody(connection, body);
   }
   return status;
-}
-
-int SendMetrics(mg_connection* connection, Monitor& monitor) {
-  constexpr std::string_view kType = "text/plain; version=0.0.4; charset=utf-8";
-  // Either way the body is complete before it is sent, so a slow client holds up no other.
-  const char* encodings = mg_get_header(connection, "Accept-Encoding");
-  if (encodings == nullptr || !AcceptsGzip(encodings)) {
-    Body body;
-    monitor.WriteMetrics([&](std::string_view piece) { body.emplace_back(piece); });
-    return Send(connection, 200, kType, body);
-  }
-  GzipWriter gzip;
-  monitor.WriteMetrics([&](std::string_view piece) { gzip.Write(piece); });
-  return Send(connection, 200, kType, {gzip.Finish()}, true);
 }
 
 }  // namespace
@@ -77,14 +79,18 @@ int SendMetrics(mg_connection* connection, Monitor& monitor) {
 HttpServer::HttpServer(const std::string& address, std::string telemetry_path, Monitor& monitor)
     : host_(address.starts_with(':') ? "0.0.0.0" : address.substr(0, address.find(':'))),
       telemetry_path_(std::move(telemetry_path)),
-      monitor_(monitor) {
+      monitor_(monitor),
+      bouncer_(kHttpWorkers) {
   // Else each thread that ever scraped would keep a scrape's worth of freed memory to itself.
   mallopt(M_ARENA_MAX, 1);
   const std::string listen = host_ + address.substr(address.find(':'));
+  const std::string workers = std::to_string(kHttpWorkers);
   // clang-format off
   auto options = std::to_array<const char*>({
       "listening_ports", listen.c_str(),
-      "num_threads", "16",
+      "num_threads", workers.c_str(),
+      "listen_backlog", "4096",
+      "max_request_size", "16384",
       "request_timeout_ms", "3000",
       "tcp_nodelay", "1",
       "access_control_allow_origin", "",
@@ -92,11 +98,19 @@ HttpServer::HttpServer(const std::string& address, std::string telemetry_path, M
   // clang-format on
   mg_callbacks callbacks{};
   callbacks.log_message = OnLogMessage;
+  callbacks.init_connection = [](const mg_connection* connection, void** /*data*/) {
+    ServerOf(connection).bouncer_.Enter();
+    return 0;
+  };
+  callbacks.connection_close = [](const mg_connection* connection) {
+    ServerOf(connection).bouncer_.Leave();
+  };
   // This takes every request, so none reaches CivetWeb's own file, CGI or WebDAV code.
   callbacks.begin_request = [](mg_connection* connection) {
     try {
-      return static_cast<HttpServer*>(mg_get_user_data(mg_get_context(connection)))
-          ->Respond(connection);
+      // Or CivetWeb would go on to read a body of any length.
+      mg_disable_connection_keep_alive(connection);
+      return ServerOf(connection).Respond(connection);
     } catch (const std::exception& error) {
       Log(LogLevel::kError, std::string("cannot answer a request: ") + error.what());
       mg_send_http_error(connection, 500, "%s", error.what());
@@ -108,7 +122,10 @@ HttpServer::HttpServer(const std::string& address, std::string telemetry_path, M
   first_complaint = &complaint;
   context_ = mg_start(&callbacks, this, options.data());
   first_complaint = nullptr;
-  if (context_ != nullptr) return;
+  if (context_ != nullptr) {
+    bouncer_.Start(Port());
+    return;
+  }
   const bool taken = complaint.find(std::strerror(EADDRINUSE)) != std::string::npos;
   if (taken) complaint = "the port is in use";
   if (complaint.find("invalid port spec") != std::string::npos) complaint = "unknown host";
@@ -127,7 +144,36 @@ int HttpServer::Port() const {
 }
 
 std::string HttpServer::Url() const {
-  return fmt::format("http://{}:{}{}", host_, Port(), telemetry_path_);
+  return fmt::format("http://{}:{}{}", host_, Port(), TelemetryPath());
+}
+
+void HttpServer::SetTelemetryPath(std::string path) {
+  const std::lock_guard lock(path_mutex_);
+  telemetry_path_ = std::move(path);
+}
+
+std::string HttpServer::TelemetryPath() const {
+  const std::lock_guard lock(path_mutex_);
+  return telemetry_path_;
+}
+
+// Either way the body is complete before it is sent, so a slow client holds up no other.
+int HttpServer::SendMetrics(mg_connection* connection) {
+  constexpr std::string_view kType = "text/plain; version=0.0.4; charset=utf-8";
+  const char* encodings = mg_get_header(connection, "Accept-Encoding");
+  if (encodings == nullptr || !AcceptsGzip(encodings)) {
+    return Send(connection, 200, kType, *plain_metrics_.Get([&] {
+      Body body;
+      monitor_.WriteMetrics([&](std::string_view piece) { body.emplace_back(piece); });
+      return body;
+    }));
+  }
+  const auto body = gzipped_metrics_.Get([&] {
+    GzipWriter gzip;
+    monitor_.WriteMetrics([&](std::string_view piece) { gzip.Write(piece); });
+    return Body{gzip.Finish()};
+  });
+  return Send(connection, 200, kType, *body, true);
 }
 
 int HttpServer::Respond(mg_connection* connection) {
@@ -137,14 +183,16 @@ int HttpServer::Respond(mg_connection* connection) {
   if (method != "GET" && method != "HEAD") {
     return Send(connection, 405, kPlainText, {"This server is read-only: use GET or HEAD.\n"});
   }
-  if (path == telemetry_path_) return SendMetrics(connection, monitor_);
+  const std::string telemetry_path = TelemetryPath();
+  if (path == telemetry_path) return SendMetrics(connection);
   if (path == "/healthz") return Send(connection, 200, kPlainText, {"ok\n"});
   if (path == "/") {
-    return Send(connection, 200, "text/html; charset=utf-8",
-                {RenderLandingPage(monitor_.Poll(), telemetry_path_)});
+    const auto page =
+        landing_page_.Get([&] { return Body{RenderLandingPage(monitor_.Poll(), telemetry_path)}; });
+    return Send(connection, 200, "text/html; charset=utf-8", *page);
   }
   return Send(connection, 404, kPlainText,
-              {"Not found. The metrics are at " + telemetry_path_ + ".\n"});
+              {"Not found. The metrics are at " + telemetry_path + ".\n"});
 }
 
 }  // namespace cupti_exporter

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 
 #include "exporter/metrics/monitor.h"
+#include "exporter/web/bouncer.h"
+#include "exporter/web/shared_answer.h"
 
 struct mg_connection;
 struct mg_context;
@@ -29,12 +32,21 @@ class HttpServer {
   std::string Url() const;
   int Port() const;
 
+  void SetTelemetryPath(std::string path);
+
  private:
   int Respond(mg_connection* connection);
+  int SendMetrics(mg_connection* connection);
+  std::string TelemetryPath() const;
 
   std::string host_;
+  mutable std::mutex path_mutex_;
   std::string telemetry_path_;
   Monitor& monitor_;
+  SharedAnswer plain_metrics_;
+  SharedAnswer gzipped_metrics_;
+  SharedAnswer landing_page_;
+  Bouncer bouncer_;
   mg_context* context_ = nullptr;
 };
 

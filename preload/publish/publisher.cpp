@@ -70,6 +70,7 @@ void Publisher::Run() {
     lock.unlock();
     try {
       FollowModeFile();
+      writer_.SweepIfDue();
       Publish(last, early && !last);
     } catch (const std::exception& error) {
       // The next interval tries again: a full folder may have room by then.

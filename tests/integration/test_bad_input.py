@@ -40,6 +40,29 @@ def test_a_wrong_config_is_refused_with_file_and_line(program, tmp_path, line, r
     assert not witness.exists()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_config_works_however_it_was_saved(program, tmp_path, encoding, newline):
+    config = tmp_path / "config.yaml"
+    lines = ["# Café", "interval: 30s ", "linger: '1m'", 'max_kernels: "7"', "workload: café"]
+    config.write_bytes(newline.join(lines).encode(encoding))
+    exports = program("env", "--config.file", config).stdout.decode().replace("'", "")
+    for export in "INTERVAL=30s\n", "MAX_KERNELS=7\n", "WORKLOAD=café\n":
+        assert export in exports
+
+
+@pytest.mark.parametrize(
+    "text, status, cause",
+    [("", 0, ""), ("\ufeff", 0, ""), ("interval: 30", 2, "unit"), ("#" * 2**21, 2, "1 MiB")],
+    ids=["empty", "only_a_bom", "no_unit", "huge"],
+)
+def test_an_odd_config_works_or_names_the_cause(program, tmp_path, text, status, cause):
+    config = tmp_path / "config.yaml"
+    config.write_text(text, encoding="utf-8")
+    process = program("check-config", config)
+    assert process.wait() == status and cause in process.stderr
+
+
 @pytest.mark.parametrize(
     "words, remedy",
     [

@@ -1,5 +1,6 @@
 add_executable(exporter_tests
   configuration_test.cpp
+  crowding_test.cpp
   device_metrics_test.cpp
   device_writers_test.cpp
   metrics_test.cpp

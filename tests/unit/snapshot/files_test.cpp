@@ -80,11 +80,18 @@ TEST_F(SnapshotFiles, TheWriterRemakesWhatWasDeleted) {
   EXPECT_EQ(Verdict(Read("0000000a.snapshot")), "accepted");
 }
 
-TEST_F(SnapshotFiles, TheWriterRefusesALinkInPlaceOfItsFolder) {
+TEST_F(SnapshotFiles, TheWriterKeepsToASpareFolderIfItsNameWasTaken) {
   create_directories(directory_);
   create_directory_symlink(scratch_, own_folder_);
-  EXPECT_THROW(SnapshotWriter(directory_, "0000000a").Publish(Bytes(Sample())), std::system_error);
+  SnapshotWriter writer(directory_, "0000000a");
+  writer.Publish(Bytes(Sample()));
   EXPECT_FALSE(exists(scratch_ / "0000000a.lock"));
+  remove(own_folder_);
+  writer.Publish(Bytes(Sample()));
+  const std::vector<fs::path> folders(fs::directory_iterator(directory_), {});
+  ASSERT_EQ(folders.size(), 1U);
+  EXPECT_NE(folders[0], own_folder_);
+  EXPECT_TRUE(exists(folders[0] / "0000000a.snapshot"));
 }
 
 TEST_F(SnapshotFiles, OnlyPlainFilesOfBoundedSizeAreRead) {

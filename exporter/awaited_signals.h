@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <initializer_list>
 
 namespace cupti_exporter {
 
@@ -9,14 +10,13 @@ inline timespec ToTimespec(std::chrono::nanoseconds time) {
   return {time.count() / std::nano::den, time.count() % std::nano::den};
 }
 
-// Turns SIGINT and SIGTERM into the end of a polling loop. Make it before starting any thread, so
-// that all of them inherit the mask.
-class StopSignals {
+// Turns signals into events of a polling loop. Make it before starting any thread, so that all of
+// them inherit the mask.
+class AwaitedSignals {
  public:
-  StopSignals() {
+  explicit AwaitedSignals(std::initializer_list<int> numbers) {
     sigemptyset(&signals_);
-    sigaddset(&signals_, SIGINT);
-    sigaddset(&signals_, SIGTERM);
+    for (const int number : numbers) sigaddset(&signals_, number);
     sigprocmask(SIG_BLOCK, &signals_, nullptr);
   }
 

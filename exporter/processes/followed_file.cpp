@@ -1,0 +1,45 @@
+#include "exporter/processes/followed_file.h"
+
+#include <algorithm>
+
+#include "snapshot/layout.h"
+
+namespace cupti_exporter {
+
+void FollowedFile::UpdateLiveness(int folder, const std::string& stem, Time now) {
+  if (ended && !HasNews()) return;
+  const WriterLock lock = ProbeWriterLock(folder, stem);
+  if (lock == WriterLock::kHeld) {
+    last_locked = now;
+    ended.reset();
+    return;
+  }
+  if (!last_locked) {
+    ended = on_disk ? std::min(on_disk->modified, now) : now;
+    return;
+  }
+  if (lock == WriterLock::kMissing && process.snapshot) {
+    // Someone deleted the files. A live writer remakes them with its next snapshot.
+    const std::chrono::nanoseconds interval(
+        std::min<std::uint64_t>(process.snapshot->interval_ns, 3600 * std::nano::den));
+    if (now < *last_locked + 2 * interval + kLongestPoll) return;
+  }
+  ended = now;
+  // It may have published once more between the listing and its death.
+  if (on_disk && process.snapshot) handled.reset();
+}
+
+std::size_t CountRows(const wire::SnapshotT& snapshot) {
+  constexpr std::size_t kFixedRows = 32;  // What a process or a GPU costs with empty tables.
+  std::size_t rows = kFixedRows + snapshot.functions.size() + snapshot.errors.size() +
+                     snapshot.sources.size() + snapshot.tree.size() / kMaxLabelBytes;
+  for (const auto& gpu : snapshot.gpus) {
+    rows += kFixedRows + gpu->kernels.size() + gpu->contexts.size();
+  }
+  for (const auto& device : snapshot.devices) {
+    rows += kFixedRows + device->readings.size() + device->sources.size();
+  }
+  return rows;
+}
+
+}  // namespace cupti_exporter

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "exporter/processes/folder_listing.h"
+#include "exporter/processes/observation.h"
+
+namespace cupti_exporter {
+
+// How often anything that must see every process looks at the folder, at the least.
+inline constexpr std::chrono::seconds kLongestPoll{1};
+
+// What is known of one snapshot file and its writer, from one observation to the next.
+struct FollowedFile {
+  // Probes the writer's lock, unless it has ended and its file is as it was.
+  void UpdateLiveness(int folder, const std::string& stem, Time now);
+
+  bool HasNews() const { return on_disk && on_disk != handled; }
+
+  Process process;  // Without a snapshot if it was rejected, or has departed.
+  std::size_t rows = 0;
+  std::optional<FileVersion> on_disk;
+  std::optional<FileVersion> handled;  // The version last read or refused.
+  std::optional<Time> ended;
+  std::optional<Time> last_locked;
+  Time lock_made;
+  bool in_a_tree = false;
+  bool foreign = false;    // Outside the one tree that is observed, and not followed.
+  bool displaced = false;  // It departed before its linger was over.
+};
+
+// What a snapshot counts against the exporter's memory.
+std::size_t CountRows(const wire::SnapshotT& snapshot);
+
+}  // namespace cupti_exporter
