@@ -26,9 +26,9 @@ std::unique_ptr<DeviceSource> OpenPmSampling(const DeviceTarget& target, const S
   static std::mutex starting;
   const std::lock_guard lock(starting);
   const int ordinal = target.cuda_ordinal();
-  return std::make_unique<PmSampling>(
-      LoadCuptiProfiler(settings.cupti_library, role.cuda_version()), ordinal,
-      settings.hardware_counters);
+  void* library = LoadCuptiProfiler(settings.cupti_library, role.cuda_version());
+  role.on_attach(library);
+  return std::make_unique<PmSampling>(library, ordinal, settings.hardware_counters);
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ struct SamplerRole {
   bool in_job = true;  // Else it is for the whole node, and also lists each GPU's processes.
   // Why PM sampling may not run at present, if it may not. It is asked at every step.
   std::function<std::optional<Unavailable>()> cupti_ban = [] { return std::nullopt; };
+  // Hears which CUPTI is about to be attached to the driver, as a dlopen handle.
+  std::function<void(void*)> on_attach = [](void*) {};
   std::function<int()> cuda_version;  // The driver's, which limits the choice of CUPTI.
 };
 

@@ -46,6 +46,7 @@ add_library(shim_logic STATIC
 target_link_libraries(shim_logic PUBLIC snapshot cuda_headers Threads::Threads)
 
 add_library(core MODULE
+  guests/attached_copy.cpp
   guests/cupti_tenancy.cpp
   guests/guest_hooks.cpp
   guests/other_tools.cpp

@@ -131,6 +131,7 @@ void AfterContextOn(CUdevice device) {
 }
 
 void YieldCounters() noexcept {
+  if (cupti_tenancy.guest_needs_profiler.exchange(true)) return;
   if (JobDevices* devices = job_devices) Guarded([&] { devices->Reconsider(); });
 }
 

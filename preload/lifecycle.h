@@ -12,7 +12,8 @@ void StartMonitoring();
 void BeforeContextOn(CUdevice device);
 void AfterContextOn(CUdevice device);
 
-// Before a guest's call that needs CUPTI's profiler: ends our PM sampling, with a bounded wait.
+// Before a guest's call that needs CUPTI's profiler: ends our PM sampling for good, with a bounded
+// wait.
 void YieldCounters() noexcept;
 
 }  // namespace cupti_exporter

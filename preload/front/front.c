@@ -96,7 +96,13 @@ static void* FindInCupti(const char* symbol, const void* caller) {
   return found != NULL ? found : LibcDlsym()(RTLD_NEXT, symbol);
 }
 
+// For a caller that is not who it seems, after a tail call. The copy that a guest reached last
+// comes first, since the first one loaded may be our own.
+static _Atomic(void*) last_of_cupti;
+
 static void* FindInAnyCupti(const char* symbol) {
+  Dl_info info;
+  if (dladdr(last_of_cupti, &info) != 0) return FindFrom(info.dli_fname, symbol);
   const char* any = NULL;
   return dl_iterate_phdr(NoteCupti, (void*)&any) != 0 ? FindFrom(any, symbol) : NULL;
 }
@@ -150,10 +156,11 @@ static int NotInitialised(void) { return 3; }
 void* BindExport(unsigned number, const void* caller) {
   const char* symbol = export_names + export_name_offsets[number];
   void* real = FindReal(symbol, caller);
-  // After a tail call, the caller is not who it seems.
   if (real == NULL && IsOfCupti(symbol)) real = FindInAnyCupti(symbol);
   if (real == NULL) return (void*)(strcmp(symbol, "cuInit") == 0 ? NoDevice : NotInitialised);
-  if (IsOfCupti(symbol)) return IsInLibrary(caller, "libcupti.so") ? real : Hook(symbol, real);
+  if (IsOfCupti(symbol)) {
+    return IsInLibrary(caller, "libcupti.so") ? real : Hook(symbol, last_of_cupti = real);
+  }
   void* hook = Hook(symbol, real);
   export_targets[number] = hook;
   return hook;

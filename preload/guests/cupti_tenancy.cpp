@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "preload/guests/attached_copy.h"
 #include "preload/process.h"
 
 namespace cupti_exporter {
@@ -20,6 +21,7 @@ bool CuptiTenancy::MoveIn(const Cupti& cupti, const std::function<void()>& start
   cupti_ = &cupti;
   tracing_ = true;
   owner_ = getpid();
+  attached_copy.Attach(cupti.library);
   try {
     start();
   } catch (...) {
@@ -72,12 +74,6 @@ void CuptiTenancy::MakeWayForGuest() {
 std::optional<std::vector<std::uint64_t>> CuptiTenancy::LaunchesBeforeGuest() const {
   const auto* launches = launches_before_guest_.load();
   return launches != nullptr ? std::optional(*launches) : std::nullopt;
-}
-
-bool CuptiTenancy::TracedWith(const void* function) const {
-  const Cupti* cupti = cupti_;
-  return cupti != nullptr &&
-         LibraryOf(reinterpret_cast<void*>(cupti->enable)) == LibraryOf(function);
 }
 
 const void* LibraryOf(const void* function) {

@@ -34,11 +34,7 @@ class CuptiTenancy {
   // The launches by ShapeId up to where a guest ended our tracing, if one did.
   std::optional<std::vector<std::uint64_t>> LaunchesBeforeGuest() const;
 
-  // Whether we ever traced with the library that holds this function.
-  bool TracedWith(const void* function) const;
-
-  // Null if we never traced.
-  const Cupti* cupti() const { return cupti_; }
+  bool has_traced() const { return cupti_ != nullptr; }
 
   std::atomic<bool> guest_came = false;
   std::atomic<bool> guest_traces_kernels = false;

@@ -7,6 +7,7 @@
 #include <new>
 #include <utility>
 
+#include "preload/guests/attached_copy.h"
 #include "preload/guests/cupti_tenancy.h"
 #include "preload/guests/guest_kinds.h"
 #include "preload/lifecycle.h"
@@ -25,6 +26,7 @@ CUptiResult PassToCupti(void* real, const GuestWords& words) {
 
 CUptiResult GuestArrives(void* real, const GuestWords& words) {
   cupti_tenancy.MakeWayForGuest();
+  attached_copy.MakeWayFor(real);
   return PassToCupti(real, words);
 }
 
@@ -56,7 +58,7 @@ CUptiResult GuestSwitches(void* real, const GuestWords& words) {
 }
 
 CUptiResult GuestNeedsProfiler(void* real, const GuestWords& words) {
-  if (!cupti_tenancy.guest_needs_profiler.exchange(true)) YieldCounters();
+  YieldCounters();
   return GuestArrives(real, words);
 }
 
@@ -65,16 +67,16 @@ std::atomic<bool> finalize_withheld = false;
 
 // A graph that was made while CUPTI was attached faults at its first launch after cuptiFinalize.
 // Where we attached it, the guest's call would do that to graphs that are safe without us.
+// And after PM sampling has been finalised, jax.profiler records nothing more.
 CUptiResult GuestFinalizes(void* real, const GuestWords& words) {
   std::vector<std::uint32_t> left_on;
   const void* library = LibraryOf(real);
   ChangeGuestKinds([&](GuestKinds& kinds) { left_on = kinds.TurnAllOff(library); });
-  if (!cupti_tenancy.TracedWith(real)) return GuestNeedsProfiler(real, words);
+  if (!attached_copy.Holds(real)) return GuestNeedsProfiler(real, words);
   cupti_tenancy.MakeWayForGuest();
   // The guest expects no more requests for buffers.
-  for (const std::uint32_t kind : left_on) {
-    cupti_tenancy.cupti()->disable(static_cast<CUpti_ActivityKind>(kind));
-  }
+  auto* disable = attached_copy.Find<decltype(cuptiActivityDisable)>("cuptiActivityDisable");
+  for (const std::uint32_t kind : left_on) disable(static_cast<CUpti_ActivityKind>(kind));
   finalize_withheld = true;
   return CUPTI_SUCCESS;
 }
@@ -82,10 +84,10 @@ CUptiResult GuestFinalizes(void* real, const GuestWords& words) {
 // A guest may count on cuptiFinalize to have ended its subscription.
 CUptiResult GuestSubscribes(void* real, const GuestWords& words) {
   CUptiResult result = GuestArrives(real, words);
-  if (!cupti_tenancy.TracedWith(real)) return result;
+  if (!attached_copy.Holds(real)) return result;
   if (finalize_withheld.exchange(false) && last_subscriber != nullptr &&
       result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    cupti_tenancy.cupti()->unsubscribe(last_subscriber);
+    attached_copy.Find<decltype(cuptiUnsubscribe)>("cuptiUnsubscribe")(last_subscriber);
     result = PassToCupti(real, words);
   }
   if (result == CUPTI_SUCCESS) {

@@ -7,6 +7,7 @@
 
 #include "device/nvml.h"
 #include "device/uuid.h"
+#include "preload/guests/attached_copy.h"
 #include "preload/guests/cupti_tenancy.h"
 #include "snapshot/background_thread.h"
 #include "snapshot/label.h"
@@ -69,6 +70,7 @@ JobDevices::JobDevices(const Process& of, const std::string& process_id, void (*
     : process_(of),
       sampler_(of.settings, process_id,
                {.cupti_ban = [&of] { return CuptiBanIn(of); },
+                .on_attach = [](void* library) { attached_copy.Attach(library); },
                 .cuda_version = [&of] { return of.driver.version; }},
                ListenerFor(of.settings, stop_at_exit)) {}
 

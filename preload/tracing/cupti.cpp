@@ -17,7 +17,7 @@ void Bind(void* library, Function& function, const char* symbol) {
 
 }  // namespace
 
-Cupti::Cupti(void* library) : version_name(VersionOfCupti(library)) {
+Cupti::Cupti(void* handle) : library(handle), version_name(VersionOfCupti(handle)) {
   decltype(&cuptiGetVersion) get_version = nullptr;
   Bind(library, get_version, "cuptiGetVersion");
   get_version(&version);
@@ -30,7 +30,6 @@ Cupti::Cupti(void* library) : version_name(VersionOfCupti(library)) {
   Bind(library, setAttribute, "cuptiActivitySetAttribute");
   Bind(library, enable, "cuptiActivityEnable");
   Bind(library, disable, "cuptiActivityDisable");
-  Bind(library, unsubscribe, "cuptiUnsubscribe");
   Bind(library, flushAll, "cuptiActivityFlushAll");
   Bind(library, getNextRecord, "cuptiActivityGetNextRecord");
   Bind(library, getNumDroppedRecords, "cuptiActivityGetNumDroppedRecords");

@@ -19,17 +19,15 @@ inline constexpr std::array kTracedKinds = {
 
 // The part of CUPTI that we use: the Activity API alone. Subscribing to callbacks would cost a
 // launch-bound job a fifth of its speed, and take the one slot that the user's profiler needs.
-//
-// cuptiFinalize is absent on purpose: graphs that existed before it fault at their next launch.
 struct Cupti {
-  // `library` is a dlopen handle. Throws Unavailable.
-  explicit Cupti(void* library);
+  // Takes a dlopen handle. Throws Unavailable.
+  explicit Cupti(void* handle);
 
+  void* library;
   decltype(&cuptiActivityRegisterCallbacks) registerCallbacks;
   decltype(&cuptiActivitySetAttribute) setAttribute;
   decltype(&cuptiActivityEnable) enable;
   decltype(&cuptiActivityDisable) disable;
-  decltype(&cuptiUnsubscribe) unsubscribe;
   decltype(&cuptiActivityFlushAll) flushAll;
   decltype(&cuptiActivityGetNextRecord) getNextRecord;
   decltype(&cuptiActivityGetNumDroppedRecords) getNumDroppedRecords;

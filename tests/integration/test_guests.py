@@ -159,24 +159,40 @@ def test_a_job_may_fork_while_a_guest_traces(exporter, job_in_mode):
     assert job.finish(exporter).total(LAUNCHES) == 3
 
 
-@pytest.mark.parametrize("kind", ["linked", "dlsym"])
-@pytest.mark.parametrize("call", ["take_counters", "finalize"])
-def test_pm_sampling_ends_before_a_guest_needs_the_profiler(exporter, job_in_mode, kind, call):
+@pytest.mark.parametrize(
+    "kind, call", [("linked", "take_counters"), ("dlsym", "take_counters"), ("other_copy", "start")]
+)
+def test_pm_sampling_ends_before_a_guest_that_needs_it_gone(exporter, job_in_mode, kind, call):
     job = job_in_mode("sampled", hardware_source="cupti")
     await_counting(exporter, "cupti")
+    graph = graph_of(job, "step")
     getattr(Guest(job, kind), call)()
     await_device(exporter, cupti="unavailable guest_profiler", gpm="active")
+    job.cuGraphLaunch(graph, 0)
+    job.cuCtxSynchronize()
     assert job.process.finish() == 0
 
 
-def test_pm_sampling_goes_on_beside_a_guest_that_only_traces(exporter, job_in_mode, gpus):
+def test_pm_sampling_goes_on_beside_a_guest_of_the_same_copy(exporter, job_in_mode, gpus):
     job = job_in_mode("sampled", hardware_source="cupti")
     await_counting(exporter, "cupti")
     guest = Guest(job)
-    guest.start()
-    job.launch("step")
-    await_tracing(exporter, job, "yielded")
-    assert (guest.stop(), gpus[0].counters_owner()) == (1, job.pid)
+    for _ in range(2):
+        guest.start()
+        job.launch("step")
+        await_tracing(exporter, job, "yielded")
+        assert guest.stop() == 1
+        guest.finalize()
+    assert gpus[0].counters_owner() == job.pid
+
+
+def test_mode_exact_is_not_detached_under_a_graph_for_another_copy(job_in_mode):
+    job = job_in_mode("exact")
+    graph = graph_of(job, "step")
+    job.ask("call_in", Guest(job, "other_copy").library, "GuestStop")
+    job.process.wait_for_stderr("its own copy of CUPTI will fail to start.*use mode sampled")
+    job.cuGraphLaunch(graph, 0)
+    job.cuCtxSynchronize()
 
 
 @pytest.mark.parametrize("version", [26, 130001], ids=["12.8", "13.0.1"])

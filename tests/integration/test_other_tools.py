@@ -140,5 +140,6 @@ def test_calls_on_a_copy_loaded_by_path_after_ours_reach_that_copy(exporter, job
     own = shutil.copy(STANDINS / "libcupti.so.13", tmp_path)
     statuses = [job.ask("call_in", own, "cuptiSubscribe", ..., 0, 0) for _ in range(2)]
     assert statuses[0] == 0 != statuses[1]
+    assert job.ask("call_in", own, "cuptiFinalize") == 0
     assert job.status_of("cuptiSubscribe", ..., 0, 0) == 0
     await_tracing(exporter, job, "active", "sampled", reason="guest_profiler")

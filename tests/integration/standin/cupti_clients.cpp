@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "tests/integration/standin/activity.h"
 #include "tests/integration/standin/cupti_state.h"
 
 struct CUpti_Subscriber_st {};
@@ -21,11 +22,13 @@ std::atomic<CUpti_SubscriberHandle> subscribed = nullptr;
 
 }  // namespace
 
+bool Attach() { return standinAttach(&subscribed, true); }
+
 extern "C" {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc /*callback*/,
                            void* /*data*/) {
-  if (subscribed != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (subscribed != nullptr || !Attach()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   subscribed = *handle = new CUpti_Subscriber_st;  // Never freed, so that no handle comes twice.
   return CUPTI_SUCCESS;
 }
@@ -39,6 +42,7 @@ CUptiResult cuptiFinalize() {
   if (!EndProfiler()) Crash("cuptiFinalize came during PM sampling");
   subscribed = nullptr;
   EndTracing();
+  standinAttach(&subscribed, false);
   return CUPTI_SUCCESS;
 }
 

@@ -65,6 +65,7 @@ extern "C" {
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*call*/) {
   if (int gpu = 0; standinGpuOf(0, &gpu) != CUDA_SUCCESS) return CUPTI_ERROR_UNKNOWN;
+  if (!Attach()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   WaitWhile(0, "stall_profiler");
   StartLibraryThread("standin-cupti");
   profiler_started = true;

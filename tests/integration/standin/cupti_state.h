@@ -5,6 +5,9 @@
 
 namespace standin {
 
+// False if another copy of CUPTI is attached to the driver.
+bool Attach();
+
 // Graphs that were instantiated while it was attached fault from now on.
 void EndTracing();
 

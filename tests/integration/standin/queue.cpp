@@ -108,6 +108,12 @@ bool IsObserved() {
   return std::ranges::any_of(observers, [](Observer each) { return each != nullptr; });
 }
 
+extern "C" bool standinAttach(const void* copy, bool on) {
+  static std::atomic<const void*> attached = nullptr;
+  const void* expected = on ? nullptr : copy;
+  return attached.compare_exchange_strong(expected, on ? copy : nullptr) || expected == copy;
+}
+
 extern "C" void standinObserve(Observer observer, bool on) {
   auto* place = std::find(observers.begin(), observers.end(), observer);
   if (place == observers.end()) place = std::find(observers.begin(), observers.end(), Observer{});
