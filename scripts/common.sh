@@ -3,6 +3,7 @@
 
 repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${CUPTI_EXPORTER_BUILD:-$repository/build}")
+deps=$repository/.deps
 
 say() {
   echo "${0##*/}: $*" >&2
