@@ -10,10 +10,10 @@ MODES = ["light", "sampled", "exact"]
 THREADS, ROUNDS, BLOCKS = 4, 250, 30
 
 
-def variables(build, directory, mode):
+def variables(standins, directory, mode):
     """All but those of the loader."""
     return {
-        "CUPTI_EXPORTER_CUPTI_LIBRARY": build / "tests/integration/standin/libcupti.so.13",
+        "CUPTI_EXPORTER_CUPTI_LIBRARY": f"{standins}/libcupti.so.13",
         "CUPTI_EXPORTER_DIRECTORY": directory,
         "CUPTI_EXPORTER_INTERVAL": INTERVAL,
         "CUPTI_EXPORTER_MODE": mode,

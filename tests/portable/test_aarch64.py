@@ -12,16 +12,17 @@ from .known_job import MODES, ROADS, assert_counted, variables
 
 BUILD = Path(os.environ["AARCH64_BUILD"])
 FRONT = BUILD / "lib/cupti-exporter/preload.so"
+STANDINS = BUILD / "tests/integration/standin"
 
 
 @pytest.fixture
 def emulate(own, directory):
     def start(program, *arguments, mode="light", preload=FRONT):
         # These two are for the emulated loader alone, not for qemu's.
-        loader = f"LD_PRELOAD={preload},LD_LIBRARY_PATH={BUILD}/tests/integration/standin"
+        loader = f"LD_PRELOAD={preload},LD_LIBRARY_PATH={STANDINS}"
         qemu = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
         command = [*qemu, "-E", loader, BUILD / program, *arguments]
-        return own(Process(command, variables(BUILD, directory, mode)))
+        return own(Process(command, variables(STANDINS, directory, mode)))
 
     return start
 
