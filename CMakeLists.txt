@@ -21,6 +21,7 @@ option(BUILD_STANDINS "Build the stand-ins for NVIDIA's libraries even without B
 
 include(CTest)
 include(cmake/CudaHeaders.cmake)
+include(cmake/Sanitizers.cmake)
 find_package(Threads REQUIRED)
 
 add_subdirectory(snapshot)

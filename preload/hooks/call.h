@@ -20,7 +20,12 @@ inline Counters*& ThreadSlot() {
 // since a layer beneath us may call back into another stub.
 class Call {
  public:
-  Call() : counters_(*ThreadSlot()), number_(static_cast<std::uint32_t>(counters_.entered)) {}
+  Call() : counters_(*ThreadSlot()), number_(static_cast<std::uint32_t>(counters_.entered)) {
+#ifdef __SANITIZE_THREAD__
+    // Stands for the acquire in the front's export, which TSan cannot see.
+    process->entry_points.size();
+#endif
+  }
 
   Counters& counters() const { return counters_; }
   void* real() const { return stub_routes[number_].real; }

@@ -7,3 +7,7 @@ add_executable(native_job native_job.cpp)
 target_link_libraries(native_job PRIVATE
   cuda_headers standin_driver wide_driver Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(native_job preload standin_cupti standin_nvml dlsym_probe)
+
+if(SANITIZE)
+  add_library(planted_faults MODULE planted_faults.cpp)
+endif()

@@ -1,0 +1,13 @@
+"""Threads that really run at once, as Python's do not, and a call with every argument there can be."""
+
+import pytest
+
+from tests.portable.known_job import MODES, ROADS, assert_counted
+from tests.support import PREFIX
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("road", ROADS)
+def test_counts_are_exact_and_arguments_intact(exporter, preloaded, road, mode):
+    job = preloaded([PREFIX / "tests/portable/native_job", road], mode=mode)
+    assert_counted(job, exporter, mode)
