@@ -19,7 +19,7 @@ BINARIES = {
     "bin/cupti-exporter-demo": (GLIBC, ""),
     "lib/cupti-exporter/core.so": (GLIBC, r"cupti_exporter_hook_v\d+"),
     # musl takes these names for its own.
-    "lib/cupti-exporter/preload.so": (r"lib(c|dl|pthread)\.so\.\d", HOOKS),
+    "lib/cupti-exporter/preload.so": (r"lib(c|dl)\.so\.\d", HOOKS),
 }
 
 
