@@ -3,6 +3,7 @@
 
 repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${CUPTI_EXPORTER_BUILD:-$repository/build}")
+# shellcheck disable=SC2034 # For the scripts that source this.
 deps=$repository/.deps
 
 say() {

@@ -1,4 +1,4 @@
-"""Threads that really run at once, as Python's do not, and a call with every argument there can be."""
+"""Threads that run at once, as Python's do not, and a call with as many arguments as can be."""
 
 import pytest
 

@@ -21,7 +21,7 @@ extern "C" void UseAfterFree() {
     auto owner = std::make_unique<int>();
     volatile int* number = owner.get();
     owner.reset();
-    *number = 1;  // NOLINT(clang-analyzer-cplusplus.NewDelete)
+    *number = 1;
   });
 }
 

@@ -1,6 +1,6 @@
 """One binary, built with one version's headers, must agree with the CUPTI of every other.
 
-What the product uses is read from its source, so a new field or call is checked with no change here.
+What the product uses is read from its source, so a new field or call needs no change here.
 """
 
 import json

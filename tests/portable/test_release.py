@@ -1,6 +1,7 @@
 """The release, moved into a root folder that has glibc 2.28 and no other library."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,8 @@ def inside(root, unshare, tmp_path):
         script = tmp_path / Path(program).name
         mounts = " && ".join(f"mount --rbind /{name} {root}/{name}" for name in ("dev", "proc"))
         enter = f'{mounts} && exec {shutil.which("chroot", path="/usr/sbin")} {root} "$@"'
-        script.write_text(f"#!/bin/sh\nexec {' '.join(unshare)} sh -c '{enter}' - '{program}' \"$@\"")
+        words = shlex.join([*unshare, "sh", "-c", enter, "-", program])
+        script.write_text(f'#!/bin/sh\nexec {words} "$@"')
         script.chmod(0o755)
         return script
 
