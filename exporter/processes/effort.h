@@ -16,14 +16,14 @@ class Effort {
   bool Remains() {
     if (spent_ || !allowance_) return !spent_;
     const Nanos now = ReadClock(CLOCK_THREAD_CPUTIME_ID);
-    if (!began_) began_ = now;
-    spent_ = now - *began_ > allowance_->count();
+    if (began_ == 0) began_ = now;
+    spent_ = now - began_ > allowance_->count();
     return !spent_;
   }
 
  private:
   std::optional<std::chrono::nanoseconds> allowance_;
-  std::optional<Nanos> began_;
+  Nanos began_ = 0;
   bool spent_ = false;
 };
 

@@ -76,13 +76,16 @@ def test_10000_dead_processes_hide_no_live_one_and_are_cleaned(own, start_job, d
     plant_dead(folder, 10_000, modified=time.time() - 10)
     exporter = own(Exporter.serve(directory=directory, linger="1h"))
 
-    def cleaned():
+    def left_after_a_look():
         with DIRECT.open(f"http://{exporter.address}/") as response:
             page = response.read()
         assert page.count(b"running") == 1 and page.count(b"ended") <= 500
-        return len(list(folder.glob("*.snapshot"))) == 501
+        return len(list(folder.glob("*.snapshot")))
 
-    wait_for(cleaned, "all but 500 of the dead to go")
+    # Each look cleans for a fixed CPU time, so a slow build needs more of them.
+    while (left := left_after_a_look()) > 501:
+        wait_for(lambda: left_after_a_look() < left, "more of the dead to go")
+    assert left == 501
     with DIRECT.open(exporter.url) as response:
         text = response.read().decode()
     assert Counter(re.findall(r"^cuda_process_up.* (.)$", text, re.MULTILINE)) == {"0": 500, "1": 1}
