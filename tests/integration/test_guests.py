@@ -42,11 +42,11 @@ def test_sessions_repeat_and_every_launch_is_paid_once(exporter, job_in_mode, mo
         assert during.fallen_since(earlier) == after.fallen_since(during) == []
         earlier = after
 
-    job.launch("later", blocks=700)
+    job.launch("later", times=7, blocks=100)
     job.cuCtxSynchronize()
     scrape = job.finish(exporter)
     assert scrape.fallen_since(earlier) == []
-    assert scrape.total(LAUNCHES) == 41
+    assert scrape.total(LAUNCHES) == 47
     assert kernel_blocks(scrape) == approx({"step": 4000, "later": 700}, rel=0.05)
     assert job.process.stderr == ""
 
@@ -91,8 +91,8 @@ def test_a_guest_may_come_before_cuda_starts(exporter, start_job, mode, kind):
 
 @each_kind
 def test_a_finalize_does_not_spoil_graphs_that_we_traced(exporter, job_in_mode, kind):
-    copy = {"cupti_library": STANDINS / "other_cupti/libcupti.so.12"} if kind == "other_copy" else {}
-    job = job_in_mode("exact", **copy)
+    copy = "other_cupti/libcupti.so.12" if kind == "other_copy" else "libcupti.so.13"
+    job = job_in_mode("exact", cupti_library=STANDINS / copy)
     guest, graph = Guest(job, kind), graph_of(job, "step")
     for _ in range(2):
         guest.start()

@@ -114,7 +114,7 @@ def test_a_job_starts_no_higher_than_the_file(exporter, job_in_mode, switch, lim
 
 
 @pytest.mark.parametrize("driver_loaded", [False, True])
-def test_a_job_that_starts_cuda_under_off_is_left_alone(start_job, switch, directory, driver_loaded):
+def test_cuda_started_under_off_is_left_alone(start_job, switch, directory, driver_loaded):
     job = start_job(mode="exact", mode_file=switch.path)
     if driver_loaded:
         job.cuDriverGetVersion(...)
@@ -194,7 +194,9 @@ def test_a_kernel_that_earns_its_series_in_light_leaves_its_time_in_other(
     before = exporter.wait_for_totals({SECONDS: in_other}, kernel="other")
     switch.set("light")
     await_mode(exporter, job, "light")
-    exporter.wait_for_scrape(lambda scrape: work(job, "late") or scrape.select(LAUNCHES, kernel="late"))
+    exporter.wait_for_scrape(
+        lambda scrape: work(job, "late") or scrape.select(LAUNCHES, kernel="late")
+    )
     switch.set(None)
     after = await_mode(exporter, job, "sampled")
     assert after.fallen_since(before) == []

@@ -1,5 +1,6 @@
 """What a job does to its own process, and what an operator does to the product under it."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -35,11 +36,10 @@ def test_every_thread_that_we_start_blocks_every_signal(exporter, job_in_mode, m
     job = job_in_mode(mode, hardware_source="cupti")
     job.launch("step")
     await_counting(exporter, "cupti")
-    threads = {
-        int(task.name): (status_field(task / "status", "Name"), status_field(task / "status", "SigBlk"))
-        for task in Path(f"/proc/{job.pid}/task").iterdir()
-        if int(task.name) == job.pid or (task / "status").exists()
-    }
+    threads = {}
+    for path in Path(f"/proc/{job.pid}/task").glob("*/status"):
+        with contextlib.suppress(OSError):  # One thread only identifies the GPU, and ends.
+            threads[int(path.parent.name)] = [status_field(path, f) for f in ("Name", "SigBlk")]
     assert int(threads.pop(job.pid)[1], 16) == 0
     assert {name for name, _ in threads.values()} >= {"standin-cupti", "standin-nvml"}
     catchable = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
@@ -137,11 +137,12 @@ def test_thousands_of_short_threads_lose_no_count_and_take_no_memory(exporter, j
     assert resident_kib(job.pid) - before < 3000 * 2
 
 
-def test_a_thousand_short_processes_add_up_and_leave_nothing(serve, start_job, directory):
+def test_a_thousand_short_processes_add_up_and_leave_no_series(serve, start_job):
     exporter = serve(linger="100ms")
     server = start_job(mode="sampled", hardware_source="none")
     server.cuDriverGetVersion(...)
-    assert server.ask("in_children", 1000, ("launch_once",)) == [0] * 1000
+    for _ in range(20):
+        assert server.ask("in_children", 50, ("launch_once",)) == [0] * 50
     exporter.wait_for_totals({WORKLOAD_LAUNCHES: 1000, "cuda_process_up": None})
     assert server.thread_count() == 1
 
@@ -156,7 +157,7 @@ def install(folder):
 
 @pytest.mark.parametrize("change", ["upgrade", "removal"])
 @pytest.mark.parametrize("cuda_started", [False, True], ids=["before_cuda", "after_cuda"])
-def test_the_product_may_change_under_a_live_job(exporter, preloaded, tmp_path, change, cuda_started):
+def test_the_product_may_change_under_a_job(exporter, preloaded, tmp_path, change, cuda_started):
     prefix = tmp_path / "installed"
     install(prefix)
     env = {"LD_PRELOAD": prefix / SHIM.relative_to(PREFIX)}

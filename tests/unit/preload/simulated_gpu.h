@@ -49,6 +49,8 @@ class SimulatedGpu {
     for (; seconds > 0; --seconds) Pass({kSecond, false, false, false, false});
   }
 
+  void StartAfresh() { estimator.StartAfresh(launched_); }
+
   double Seconds(ShapeId shape) {
     return static_cast<double>(estimator.Totals().shapes.at(shape).total_ns) / kSecond;
   }
