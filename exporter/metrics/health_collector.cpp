@@ -11,6 +11,11 @@ PerProcess OfTracing(Number wire::TracingT::*field) {
   };
 }
 
+// The reader lets these through, since the job's own numbers are in the same file.
+void AddIfRatio(double value, Series& series) {
+  if (value >= 0 && value <= 1) series.Add(value);
+}
+
 void AddStates(const std::vector<std::unique_ptr<wire::SourceT>>& sources, Series& series) {
   for (const auto& row : sources) series.Add(1.0, {row->name, row->state, row->reason});
 }
@@ -84,13 +89,15 @@ Collector HealthCollector() {
        {},
        "Estimated share of the job's time that the shim costs, hooks included.",
        [](const Scrape&, const Process& process, Series& series) {
-         if (HasCounts(*process.snapshot)) series.Add(process.snapshot->estimated_overhead);
+         if (HasCounts(*process.snapshot)) AddIfRatio(process.snapshot->estimated_overhead, series);
        }},
       {"cupti_exporter_tracing_coverage_ratio",
        kGauge,
        {},
        "Share of recent launches, copies and graph launches that were timed on the GPU.",
-       OfTracing(&wire::TracingT::coverage)},
+       [](const Scrape&, const Process& process, Series& series) {
+         if (process.snapshot->tracing) AddIfRatio(process.snapshot->tracing->coverage, series);
+       }},
       {"cupti_exporter_tracing_records_total",
        kCounter,
        {},

@@ -133,6 +133,15 @@ TEST(Metrics, WhatWasNotMeasuredIsAbsent) {
   }
 }
 
+TEST(Metrics, AnImpossibleRatioIsAbsent) {
+  for (const double value : {-0.5, 1.5, std::nan("")}) {
+    wire::SnapshotT snapshot = Sample();
+    snapshot.tracing = std::make_unique<wire::TracingT>();
+    snapshot.estimated_overhead = snapshot.tracing->coverage = value;
+    EXPECT_EQ(Render(Seeing({Observed(snapshot)})).find("_ratio{"), std::string::npos) << value;
+  }
+}
+
 TEST(Metrics, AnEndedProcessHoldsNothingAndKeepsItsCounters) {
   const std::string text = Render(Seeing({Observed(Full(), false)}));
   for (const char* name : {"cuda_process_up", "cuda_contexts", "cuda_memory_allocated_bytes",
