@@ -57,6 +57,9 @@ def _steady_slowdown(stage: Stage, source: str, cycles: int) -> dict[str, list[f
     """In percent: one process's median step, with the counters running and paused by turns."""
     worker, _ = _start(stage, source, interval="125ms")
     steps: dict[tuple[str, str], list[float]] = {}
+    # Graphs run a third slower once the process has run `many_blocks`, with or without the shim.
+    worker.ask("load", 0, "many_blocks")
+    worker.run_for(0.1)
     for _ in range(cycles):
         for request, state in (("pause", "paused"), ("resume", "active")):
             subprocess.run([PROGRAM, request, "--directory", stage.folder / "snapshots"],

@@ -15,21 +15,6 @@
 namespace cupti_exporter {
 namespace {
 
-std::vector<std::string> MappedLibraries() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* list) noexcept {
-        try {
-          static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
-          return 0;
-        } catch (const std::bad_alloc&) {
-          return 1;  // The loader holds a lock here, which an exception would leave held.
-        }
-      },
-      &paths);
-  return paths;
-}
-
 // Where to look, best first. The empty folder stands for the loader's own search.
 std::vector<std::string> Folders(const std::vector<std::string>& mapped) {
   std::vector<std::string> folders;
@@ -58,6 +43,21 @@ std::vector<std::string> Folders(const std::vector<std::string>& mapped) {
 void* Open(const std::string& path) { return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL); }
 
 }  // namespace
+
+std::vector<std::string> MappedLibraries() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* list) noexcept {
+        try {
+          static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
+          return 0;
+        } catch (const std::bad_alloc&) {
+          return 1;  // The loader holds a lock here, which an exception would leave held.
+        }
+      },
+      &paths);
+  return paths;
+}
 
 void* LoadCupti(const std::string& configured, int driver_version,
                 std::span<const std::string> import_folders) {

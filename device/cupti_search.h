@@ -2,8 +2,12 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 namespace cupti_exporter {
+
+// The paths of all libraries in this process.
+std::vector<std::string> MappedLibraries();
 
 // The driver version to search by where there is no driver.
 inline constexpr int kNewestCuda = 13000;

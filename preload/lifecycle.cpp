@@ -72,7 +72,7 @@ void AfterForkInChild() {
 
 void LimitMode(Mode by_file) {
   process->mode.Limit(ModeControl::Cause::kModeFile, by_file);
-  const Mode beside_tools = ModeBesideOtherTools();
+  const Mode beside_tools = ModeBesideOtherTools(process->settings);
   process->mode.Limit(ModeControl::Cause::kOtherTool, beside_tools);
   if (beside_tools != Mode::kExact) cupti_tenancy.guest_needs_profiler = true;
 }

@@ -34,8 +34,6 @@ class CuptiTenancy {
   // The launches by ShapeId up to where a guest ended our tracing, if one did.
   std::optional<std::vector<std::uint64_t>> LaunchesBeforeGuest() const;
 
-  bool has_traced() const { return cupti_ != nullptr; }
-
   std::atomic<bool> guest_came = false;
   std::atomic<bool> guest_traces_kernels = false;
   std::atomic<bool> guest_needs_profiler = false;  // It starts or ends what PM sampling runs on.

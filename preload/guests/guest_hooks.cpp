@@ -26,7 +26,6 @@ CUptiResult PassToCupti(void* real, const GuestWords& words) {
 
 CUptiResult GuestArrives(void* real, const GuestWords& words) {
   cupti_tenancy.MakeWayForGuest();
-  attached_copy.MakeWayFor(real);
   return PassToCupti(real, words);
 }
 
@@ -84,6 +83,7 @@ CUptiResult GuestFinalizes(void* real, const GuestWords& words) {
 // A guest may count on cuptiFinalize to have ended its subscription.
 CUptiResult GuestSubscribes(void* real, const GuestWords& words) {
   CUptiResult result = GuestArrives(real, words);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) attached_copy.WarnIfOther(real);
   if (!attached_copy.Holds(real)) return result;
   if (finalize_withheld.exchange(false) && last_subscriber != nullptr &&
       result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {

@@ -7,6 +7,8 @@
 #include <fstream>
 #include <string_view>
 
+#include "device/cupti_search.h"
+
 namespace cupti_exporter {
 namespace {
 
@@ -28,13 +30,24 @@ bool TracedByCudaGdb() {
   return word.starts_with("cuda-gdb");
 }
 
+// Triton's Proton loads a copy of its own when it starts.
+bool MayBringAnotherCupti() {
+  const std::vector<std::string> paths = MappedLibraries();
+  const auto count = [&](const char* name) {
+    return std::ranges::count_if(paths, [&](auto& path) { return path.find(name) != path.npos; });
+  };
+  return count("/libproton.") > 0 || count("/libcupti.so") > 1;
+}
+
 }  // namespace
 
-Mode ModeBesideOtherTools() {
+Mode ModeBesideOtherTools(const Settings& settings) {
   constexpr std::array kMarks = {"NV_COMPUTE_PROFILER_PERFWORKS_DIR=", "NV_SANITIZER_INJECTION_",
                                  "NSYS_PROFILING_SESSION_ID=", "NSYS_TARGET_"};
   if (std::ranges::any_of(kMarks, HasVariable) || TracedByCudaGdb()) return Mode::kLight;
-  return HasVariable("CUDA_INJECTION64_PATH=") ? Mode::kSampled : Mode::kExact;
+  const bool wants_cupti = HasVariable("CUDA_INJECTION64_PATH=") ||
+                           (settings.cupti_library.empty() && MayBringAnotherCupti());
+  return wants_cupti ? Mode::kSampled : Mode::kExact;
 }
 
 }  // namespace cupti_exporter

@@ -7,8 +7,9 @@ namespace cupti_exporter {
 // The highest mode that leaves alone whatever tool the process was started under:
 //   light    Nsight Compute, Nsight Systems, Compute Sanitizer and cuda-gdb, which would report our
 //            events as the job's, or hold launches up behind our gates
-//   sampled  any other library that the driver injects, since it will want CUPTI
+//   sampled  any other library that the driver injects, since it will want CUPTI; and, unless
+//            `cupti_library` settles it, a job that may attach another copy than ours
 //   exact    none
-Mode ModeBesideOtherTools();
+Mode ModeBesideOtherTools(const Settings& settings);
 
 }  // namespace cupti_exporter

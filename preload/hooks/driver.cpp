@@ -24,7 +24,6 @@ Driver::Driver(PFN_cuGetProcAddress_v12000 get_proc_address) : getProcAddress(ge
   Bind(*this, primaryCtxRetain, "cuDevicePrimaryCtxRetain", 7000);
   Bind(*this, primaryCtxRelease, "cuDevicePrimaryCtxRelease", 11000);
   Bind(*this, ctxGetCurrent, "cuCtxGetCurrent", 4000);
-  Bind(*this, ctxSynchronize, "cuCtxSynchronize", 2000);
   Bind(*this, ctxGetDevice, "cuCtxGetDevice", 2000);
   Bind(*this, ctxFromGreenCtx, "cuCtxFromGreenCtx", 12040);
   Bind(*this, streamGetCtx, "cuStreamGetCtx", 9020);

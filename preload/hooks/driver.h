@@ -27,7 +27,6 @@ struct Driver {
   PFN_cuDevicePrimaryCtxRelease_v11000 primaryCtxRelease;
   PFN_cuCtxGetCurrent_v4000 ctxGetCurrent;
   PFN_cuCtxGetDevice_v2000 ctxGetDevice;
-  PFN_cuCtxSynchronize_v2000 ctxSynchronize;
   PFN_cuCtxFromGreenCtx_v12040 ctxFromGreenCtx;
   PFN_cuStreamGetCtx_v9020 streamGetCtx;
   PFN_cuStreamIsCapturing_v10000 streamIsCapturing;

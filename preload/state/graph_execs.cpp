@@ -41,11 +41,6 @@ void GraphExecs::Remove(const void* exec) {
   Settle(*node.mapped());
 }
 
-bool GraphExecs::empty() {
-  const std::lock_guard lock(mutex_);
-  return execs_.empty();
-}
-
 GraphExecs::Exec* GraphExecs::Find(const void* exec) {
   if (const std::uint64_t cached = cache_.Find(KeyOf(exec))) return reinterpret_cast<Exec*>(cached);
   const std::lock_guard lock(mutex_);

@@ -46,7 +46,6 @@ class GraphExecs {
 
   void Add(const void* exec, std::uint8_t gpu, std::vector<GraphNode> nodes);
   void Remove(const void* exec);
-  bool empty();
 
   // Null if unknown. Valid until Remove, which the job may not call during a launch. It takes a
   // lock only when the graph has dropped out of the cache.

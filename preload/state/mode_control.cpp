@@ -3,7 +3,8 @@
 namespace cupti_exporter {
 
 ModeControl::Decision ModeControl::Decide() const {
-  constexpr std::array kReasons = {"mode_file", "other_tool", "guest_profiler"};
+  constexpr std::array kReasons = {"mode_file", "other_tool", "guest_profiler",
+                                   "cupti_version_unknown"};
   Decision decided = highest_;
   for (std::size_t cause = 0; cause < limits_.size(); ++cause) {
     if (limits_[cause] < decided.mode) decided = {limits_[cause], kReasons[cause]};

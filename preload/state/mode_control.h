@@ -15,7 +15,7 @@ namespace cupti_exporter {
 // never to `exact`, since CUPTI's records of graphs are false once tracing has been switched off.
 class ModeControl {
  public:
-  enum class Cause { kModeFile, kOtherTool, kGuestProfiler };
+  enum class Cause { kModeFile, kOtherTool, kGuestProfiler, kUnknownCupti };
 
   struct Decision {
     Mode mode;
@@ -36,7 +36,7 @@ class ModeControl {
   std::atomic<Mode> mode_;
   mutable std::mutex mutex_;
   Decision highest_;
-  std::array<Mode, 3> limits_ = {Mode::kExact, Mode::kExact, Mode::kExact};
+  std::array<Mode, 4> limits_ = {Mode::kExact, Mode::kExact, Mode::kExact, Mode::kExact};
 };
 
 }  // namespace cupti_exporter

@@ -15,6 +15,8 @@ namespace {
 // Prices stay fresh however long the interval is.
 constexpr Nanos kLongestPeriod = 1500 * kMillisecond;
 
+constexpr std::string_view kUnknownCupti = "cupti_version_unknown";
+
 }  // namespace
 
 // The times go absent, since totals that stood still would read as an idle GPU.
@@ -28,6 +30,9 @@ void Tracer::Attempt(Action action) noexcept {
     const auto* known = dynamic_cast<const Unavailable*>(&cause);
     failed_state_ = known != nullptr ? "unavailable" : "failed";
     failed_reason_ = known != nullptr ? known->reason : "tracing_error";
+    if (failed_reason_ == kUnknownCupti) {
+      process_.mode.Limit(ModeControl::Cause::kUnknownCupti, Mode::kLight);
+    }
   }
 }
 
@@ -97,9 +102,9 @@ TracingReport Tracer::Settle(bool last) {
     report.state = failed_state_;
     report.reason = failed_reason_;
   } else if (source_ == nullptr) {
-    if (report.reason != nullptr && std::string_view(report.reason) == "other_tool") {
-      report.state = "yielded";
-    }
+    const std::string_view reason = report.reason != nullptr ? report.reason : "";
+    if (reason == "other_tool") report.state = "yielded";
+    if (reason == kUnknownCupti) report.state = "unavailable";
   } else if (cupti_tenancy.guest_traces_kernels) {
     report.state = "yielded";
     report.reason = "guest_profiler";

@@ -14,8 +14,7 @@ pytestmark = pytest.mark.timing
 VARIANTS = {"bare": None, "sampled": {}, "exact": {"mode": "exact"},
             "counters": {"hardware_source": "cupti"}}
 GUESTS = {"torch": ["guest_torch.py"], "torch_first": ["guest_torch.py", "first"],
-          "jax": ["guest_jax.py"], "triton": ["guest_proton.py"],
-          "triton_graph": ["guest_proton.py", "graph"]}
+          "jax": ["guest_jax.py"], "triton": ["guest_proton.py"]}
 
 
 def await_tracing(exporter, state):
@@ -49,8 +48,6 @@ def test_a_guest_records_the_same(guest, tmp_path):
     with contextlib.ExitStack() as stack:
         started = {}
         for name, settings in VARIANTS.items():
-            if (guest, name) == ("triton_graph", "exact"):
-                continue
             variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "OMP_NUM_THREADS": 1}
             exporter = None
             if settings is not None:

@@ -15,6 +15,12 @@ each_mode = pytest.mark.parametrize("mode", ["sampled", "exact"])
 each_kind = pytest.mark.parametrize("kind", ["linked", "dlsym", "other_copy"])
 
 
+def copy_of(kind):
+    """The setting with which mode exact uses that guest's CUPTI: the driver takes no second."""
+    other = STANDINS / "other_cupti/libcupti.so.12"
+    return {"cupti_library": other} if kind == "other_copy" else {}
+
+
 def graph_of(job, kernel, blocks=100):
     stream = job.cuStreamCreate(..., 0)
     job.cuStreamBeginCapture_v2(stream, 0)
@@ -25,7 +31,7 @@ def graph_of(job, kernel, blocks=100):
 @each_mode
 @each_kind
 def test_sessions_repeat_and_every_launch_is_paid_once(exporter, job_in_mode, mode, kind):
-    job = job_in_mode(mode, overhead_budget="100%")
+    job = job_in_mode(mode, overhead_budget="100%", **copy_of(kind))
     guest, kernel = Guest(job, kind), job.kernel("step")
     earlier = exporter.scrape()
     for _ in range(2):
@@ -91,8 +97,7 @@ def test_a_guest_may_come_before_cuda_starts(exporter, start_job, mode, kind):
 
 @each_kind
 def test_a_finalize_does_not_spoil_graphs_that_we_traced(exporter, job_in_mode, kind):
-    copy = "other_cupti/libcupti.so.12" if kind == "other_copy" else "libcupti.so.13"
-    job = job_in_mode("exact", cupti_library=STANDINS / copy)
+    job = job_in_mode("exact", **copy_of(kind))
     guest, graph = Guest(job, kind), graph_of(job, "step")
     for _ in range(2):
         guest.start()
@@ -159,17 +164,12 @@ def test_a_job_may_fork_while_a_guest_traces(exporter, job_in_mode):
     assert job.finish(exporter).total(LAUNCHES) == 3
 
 
-@pytest.mark.parametrize(
-    "kind, call", [("linked", "take_counters"), ("dlsym", "take_counters"), ("other_copy", "start")]
-)
-def test_pm_sampling_ends_before_a_guest_that_needs_it_gone(exporter, job_in_mode, kind, call):
+@pytest.mark.parametrize("kind", ["linked", "dlsym"])
+def test_pm_sampling_ends_before_a_guest_takes_the_counters(exporter, job_in_mode, kind):
     job = job_in_mode("sampled", hardware_source="cupti")
     await_counting(exporter, "cupti")
-    graph = graph_of(job, "step")
-    getattr(Guest(job, kind), call)()
+    Guest(job, kind).take_counters()
     await_device(exporter, cupti="unavailable guest_profiler", gpm="active")
-    job.cuGraphLaunch(graph, 0)
-    job.cuCtxSynchronize()
     assert job.process.finish() == 0
 
 
@@ -184,15 +184,6 @@ def test_pm_sampling_goes_on_beside_a_guest_of_the_same_copy(exporter, job_in_mo
         assert guest.stop() == 1
         guest.finalize()
     assert gpus[0].counters_owner() == job.pid
-
-
-def test_mode_exact_is_not_detached_under_a_graph_for_another_copy(job_in_mode):
-    job = job_in_mode("exact")
-    graph = graph_of(job, "step")
-    job.ask("call_in", Guest(job, "other_copy").library, "GuestStop")
-    job.process.wait_for_stderr("its own copy of CUPTI will fail to start.*use mode sampled")
-    job.cuGraphLaunch(graph, 0)
-    job.cuCtxSynchronize()
 
 
 @pytest.mark.parametrize("version", [26, 130001], ids=["12.8", "13.0.1"])

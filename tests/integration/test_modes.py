@@ -86,6 +86,7 @@ def test_exact_refuses_a_cupti_whose_records_it_does_not_know(exporter, job_in_m
     scrape = job.finish(exporter)
     assert scrape.total("cuda_kernel_launches_total") == 3
     assert scrape.total("cuda_kernel_seconds_total") is None
+    assert scrape.one("cuda_process_info").labels["mode"] == "light"
     assert f"version {version}" in job.process.stderr
 
 

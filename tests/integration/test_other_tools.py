@@ -135,11 +135,25 @@ def test_mode_exact_takes_the_wheel_that_the_job_would_load_later(exporter, star
     assert cupti_copies(job) == {own}
 
 
-def test_calls_on_a_copy_loaded_by_path_after_ours_reach_that_copy(exporter, job_in_mode, tmp_path):
+@pytest.mark.parametrize("sign", ["proton", "two_copies"])
+def test_a_job_that_may_bring_another_copy_finds_none_attached(exporter, start_job, tmp_path, sign):
+    job = start_job(mode="exact", hardware_source="cupti", cupti_library="")
+    guest = Guest(job, "other_copy")
+    job.ask("load_library", str(STANDINS / "libcupti.so.13"))
+    proton = shutil.copy(PROGRAMS / "libdlsym_guest.so", tmp_path / "libproton.so")
+    job.ask("load_library", str(proton) if sign == "proton" else guest.library)
+    job.use_gpu()
+    await_tracing(exporter, job, "active", "sampled", reason="other_tool")
+    await_counting(exporter, "gpm")
+    guest.start()
+    job.launch("step", times=2)
+    assert guest.stop() == 2
+
+
+def test_a_second_copy_that_comes_unannounced_is_told_the_remedy(exporter, job_in_mode, tmp_path):
     job = job_in_mode("exact")
     own = shutil.copy(STANDINS / "libcupti.so.13", tmp_path)
-    statuses = [job.ask("call_in", own, "cuptiSubscribe", ..., 0, 0) for _ in range(2)]
-    assert statuses[0] == 0 != statuses[1]
-    assert job.ask("call_in", own, "cuptiFinalize") == 0
+    assert job.ask("call_in", own, "cuptiSubscribe", ..., 0, 0) != 0
+    job.process.wait_for_stderr("its own copy of CUPTI cannot start.*import it before CUDA starts")
     assert job.status_of("cuptiSubscribe", ..., 0, 0) == 0
     await_tracing(exporter, job, "active", "sampled", reason="guest_profiler")

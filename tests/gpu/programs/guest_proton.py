@@ -1,9 +1,5 @@
-"""Two sessions of Triton's Proton, which finalises CUPTI after each, beside an older graph.
-
-It brings its own copy of CUPTI, for which mode exact makes way only in a job without graphs.
-"""
+"""Two sessions of Triton's Proton, which finalises CUPTI after each, beside an older graph."""
 import json
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -29,15 +25,12 @@ def kernels(node):
 
 
 work()
-replay = work
-if sys.argv[1:] == ["graph"]:
-    with torch.cuda.graph(graph):
-        for _ in range(10):
-            values.add_(1)
-    replay = graph.replay
+with torch.cuda.graph(graph):
+    for _ in range(10):
+        values.add_(1)
 sessions = []
 for repeat in range(2):
-    replay()
+    graph.replay()
     work()
     with tempfile.TemporaryDirectory() as folder:
         proton.start(f"{folder}/profile")
@@ -46,5 +39,5 @@ for repeat in range(2):
         work()
         proton.finalize()
         sessions.append(kernels(json.loads(Path(folder, "profile.hatchet").read_text())[0]))
-replay()
+graph.replay()
 report({"sessions": sessions, "result": values.sum().item()}, work)

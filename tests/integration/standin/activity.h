@@ -49,8 +49,8 @@ using Observer = void (*)(const Activity& activity);
 // Each copy of CUPTI has its own observer.
 extern "C" void standinObserve(standin::Observer observer, bool on);
 
-// The driver takes one copy of CUPTI at a time. False if another is attached.
-extern "C" bool standinAttach(const void* copy, bool on);
+// The driver takes one copy of CUPTI for good. False if another has been attached.
+extern "C" bool standinAttach(const void* copy);
 
 // A graph that was instantiated while there was an observer faults at its next launch.
 extern "C" void standinSpoilGraphs();

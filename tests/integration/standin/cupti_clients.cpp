@@ -22,7 +22,7 @@ std::atomic<CUpti_SubscriberHandle> subscribed = nullptr;
 
 }  // namespace
 
-bool Attach() { return standinAttach(&subscribed, true); }
+bool Attach() { return standinAttach(&subscribed); }
 
 extern "C" {
 
@@ -42,7 +42,6 @@ CUptiResult cuptiFinalize() {
   if (!EndProfiler()) Crash("cuptiFinalize came during PM sampling");
   subscribed = nullptr;
   EndTracing();
-  standinAttach(&subscribed, false);
   return CUPTI_SUCCESS;
 }
 

@@ -108,10 +108,10 @@ bool IsObserved() {
   return std::ranges::any_of(observers, [](Observer each) { return each != nullptr; });
 }
 
-extern "C" bool standinAttach(const void* copy, bool on) {
+extern "C" bool standinAttach(const void* copy) {
   static std::atomic<const void*> attached = nullptr;
-  const void* expected = on ? nullptr : copy;
-  return attached.compare_exchange_strong(expected, on ? copy : nullptr) || expected == copy;
+  const void* found = nullptr;
+  return attached.compare_exchange_strong(found, copy) || found == copy;
 }
 
 extern "C" void standinObserve(Observer observer, bool on) {
