@@ -33,7 +33,7 @@ extern "C" void Overflow() {
 }
 
 extern "C" void Race() {
-  static volatile int number;
+  [[maybe_unused]] static volatile int number;
   const std::jthread other = OnThread([] { number = 1; });
   number = 2;
 }

@@ -8,6 +8,10 @@ import pytest
 
 from tests.support import clean_environment, process
 
+# To a forked child, all that its parent's other threads held is lost. LeakSanitizer cannot stop
+# threads in a PID namespace. Python itself leaks when it is ended from under a running thread.
+NO_LEAK_CHECK = re.compile("fork|containers|exit_while")
+
 
 @pytest.fixture(autouse=True)
 def reports(request, monkeypatch):
@@ -24,8 +28,7 @@ def reports(request, monkeypatch):
     monkeypatch.setattr(process, "clean_environment", with_runtime)
     # LeakSanitizer cannot see pointers in Python's own arenas.
     monkeypatch.setenv("PYTHONMALLOC", "malloc")
-    # To a forked child, all that its parent's other threads held is lost.
-    leaks = f"detect_leaks={int('fork' not in request.node.name)}:print_suppressions=0"
+    leaks = f"detect_leaks={int(not NO_LEAK_CHECK.search(request.node.name))}:print_suppressions=0"
     suppressions = Path(__file__).with_name("leaks.supp")
     monkeypatch.setenv("LSAN_OPTIONS", f"{leaks}:suppressions={suppressions}")
     return path
