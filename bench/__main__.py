@@ -23,6 +23,7 @@ SECTIONS = {
     "known_times": accuracy.run_known_times,
     "footprint": footprint.run,
     "hardware": hardware.run,
+    "sources": hardware.run_between_processes,
     "soak": soak.run,
     "endurance": endurance.run,
 }

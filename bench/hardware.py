@@ -5,9 +5,10 @@ from statistics import fmean, median
 
 from tests.support import PROGRAM
 
+from . import turns
 from .estimate import Estimate
 from .stage import Benchmark, Stage
-from .variant import BARE, SAMPLED
+from .variant import BARE, SAMPLED, Variant
 from .worker import Worker
 
 _NONE = "none"
@@ -18,7 +19,13 @@ _CYCLES = 6
 _STEADY_LOADS = ("launch_loop 1", "graph", "many_blocks")
 # Each cost is judged by what it adds to `none`; start-up by what it adds to a bare job.
 _TARGETS = {"start-up, ms": 300, "RSS, MiB": 64, "CPU, % of a core": 1, "slowest step, ms": 5,
-            "stalls, ns a launch": None}
+            "GPU memory, MiB": None, "stalls, ns a launch": None}
+_LASTING_LOADS = (
+    turns.Load("launch_loop", "Launch loop", "launch_loop 1", steps=10, seconds=12, lead_in=1,
+               processes=8, per_launch=True),
+    turns.Load("graph", "Graphs of 1,000 empty nodes", "graph", steps=4, seconds=6, lead_in=1,
+               processes=8),
+)
 
 
 def _await_state(stage: Stage, source: str, state: str) -> None:
@@ -44,9 +51,10 @@ def _running_costs(stage: Stage, source: str, seconds: int) -> dict[str, Estimat
     began, cpu = time.monotonic(), worker.timer_cpu_seconds()
     runs = [worker.run_for(1) for _ in range(seconds)]
     cpu = 100 * (worker.timer_cpu_seconds() - cpu) / (time.monotonic() - began)
-    memory = worker.memory_mib()
+    memory, on_gpu = worker.memory_mib(), worker.ask("gpu_memory")["used_bytes"] / 2**20
     worker.finish()
     return {"RSS, MiB": Estimate(memory, 0), "CPU, % of a core": Estimate(cpu, 1 / seconds),
+            "GPU memory, MiB": Estimate(on_gpu, 0),
             "slowest step, ms": Estimate(max(slowest, *(max(run) for run in runs)) / 1e6, 0),
             # A sample that holds launches up raises the mean and not the median.
             "stalls, ns a launch": Estimate.mean(
@@ -101,3 +109,28 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
             rows.append({"source": source, "figure": f"median step of {load}, %",
                          "added": f"{added:.2f}", "verdict": added.verdict(None)})
     benchmark.report.table("The GPU sampler, in the job that runs it", rows, data)
+
+
+def run_between_processes(benchmark: Benchmark, stage: Stage) -> None:
+    """What a source costs once it has been started, which a pause would not take away."""
+    for number in range(_LASTING_LOADS[0].processes):
+        stage.start([BARE])
+        for source in _SOURCES:
+            # A folder of its own makes each the sampler. All but one find the counters taken.
+            worker = stage.spawn(Variant(source, mode="sampled"), hardware_source=source,
+                                 directory=str(stage.folder / f"{source}{number}"))
+            worker.receive()
+            if source == "cupti" and not worker.has_mapped("libnvperf_host"):
+                raise worker.failure("did not start CUPTI's profiler")
+    rows = []
+    for load in _LASTING_LOADS:
+        timings = turns.prepare(stage, load)
+        turns.measure(stage, load, benchmark.scale, timings)
+        bare = timings.pop(BARE)
+        unit, factor = "%", 100 / bare.mean
+        if load.per_launch and bare.launches_per_step:
+            unit, factor = "ns a launch", 1 / bare.launches_per_step
+        rows.append({"load": f"{load.title}, {unit}"} |
+                    {variant.name: f"{measured.beyond(bare) * factor:.2f}"
+                     for variant, measured in timings.items()})
+    benchmark.report.table("Mode sampled with each source, against bare processes", rows)

@@ -55,8 +55,8 @@ class Stage:
         variables = {"OMP_NUM_THREADS": "1"}
         if variant.mode:
             variables |= shim_environment(
-                mode=variant.mode, directory=self.folder / "snapshots",
-                **(self._benchmark.settings | settings))
+                mode=variant.mode,
+                **({"directory": self.folder / "snapshots"} | self._benchmark.settings | settings))
         if variant.overhead_budget:
             variables["CUPTI_EXPORTER_OVERHEAD_BUDGET"] = variant.overhead_budget
         if variant.injection:
