@@ -12,6 +12,11 @@
 #include "snapshot/background_thread.h"
 #include "snapshot/label.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_init();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+// NOLINTEND(bugprone-reserved-identifier)
+
 namespace cupti_exporter {
 namespace {
 
@@ -42,7 +47,18 @@ DeviceTarget AsTheDriverKnows(const Driver& driver, CUdevice device) {
   return target;
 }
 
+// CUPTI opens its metric library with RTLD_DEEPBIND, at which these runtimes abort the process.
+bool JobIsSanitized() {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return false;  // The runtime is ours, and CUPTI a stand-in.
+#else
+  return __asan_init != nullptr || __tsan_init != nullptr;
+#endif
+}
+
 std::optional<Unavailable> CuptiBanIn(const Process& job) {
+  if (JobIsSanitized())
+    return Unavailable("sanitizer", "a sanitizer would abort as CUPTI starts PM sampling");
   if (cupti_tenancy.guest_needs_profiler) {
     return Unavailable("guest_profiler", "another profiler in this process needs CUPTI");
   }

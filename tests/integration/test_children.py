@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import SHIM, Process
 
+from .device_scrapes import await_device
 from .machine import ENVIRONMENT
 
 SOURCE = Path(__file__).parent / "programs/child.c"
@@ -70,6 +71,14 @@ def test_address_sanitizer_still_finds_a_childs_fault(build, preloaded, compiler
     child = preloaded([build(f"{compiler} -fsanitize=address"), "overflow"])
     assert child.finish() == 1
     assert "AddressSanitizer: heap-buffer-overflow" in child.stderr
+
+
+def test_a_sanitized_job_gets_its_counters_from_gpm(exporter, job_in_mode):
+    runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    env = {"LD_PRELOAD": f"{runtime}:libstdc++.so.6:{SHIM}", "ASAN_OPTIONS": "detect_leaks=0"}
+    job = job_in_mode("sampled", hardware_source="cupti", env=env)
+    await_device(exporter, cupti="unavailable sanitizer", gpm="active")
+    assert job.process.finish() == 0
 
 
 @BESIDE_JEMALLOC
