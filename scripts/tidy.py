@@ -54,11 +54,15 @@ def lint(batch: Batch) -> bool:
             origins.append(f"{source}:{number}")
     folders = dict.fromkeys(f"-iquote{source.parent}" for source in batch.sources)
 
+    # The analyzer spends its whole allowance in GoogleTest's macros, once for each test.
+    has_tests = any(line.startswith(("TEST(", "TEST_F(")) for line in lines)
+    checks = ["--checks=-clang-analyzer-*"] if has_tests else []
+
     with tempfile.TemporaryDirectory() as scratch:
         joined = Path(scratch, "batch" + batch.sources[0].suffix)
         joined.write_text("\n".join(lines))
         result = subprocess.run(
-            [*CLANG_TIDY, str(joined), "--", *batch.flags, *folders],
+            [*CLANG_TIDY, *checks, str(joined), "--", *batch.flags, *folders],
             cwd=batch.directory, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     # clang-tidy ignores #line.
