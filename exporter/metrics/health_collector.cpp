@@ -60,8 +60,9 @@ Collector HealthCollector() {
       {"cupti_exporter_source_state",
        kGauge,
        {"source", "state", "reason"},
-       "1 for the present state of a process's hooks and tracing, and of a device's nvml, xid, gpm "
-       "and cupti: active, off, paused, unavailable or failed, with the cause if there is one.",
+       "1 for the present state of a process's hooks, tracing and stalled sampler, and of a "
+       "device's nvml, xid, gpm and cupti: active, off, paused, yielded, unavailable or failed, "
+       "with the cause if there is one.",
        PerProcessAndDevice{[](const Scrape&, const Process& process, Series& series) {
                              AddStates(process.snapshot->sources, series);
                            },
