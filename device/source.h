@@ -7,7 +7,7 @@
 #include <string>
 
 #include "device/unavailable.h"
-#include "snapshot/snapshot_generated.h"
+#include "snapshot/reading_key.h"
 
 namespace cupti_exporter {
 
@@ -24,14 +24,6 @@ struct DeviceTarget {
   std::function<int()> cuda_ordinal;
 
   std::string key() const { return instance.empty() ? uuid : uuid + '.' + instance; }
-};
-
-// snapshot.fbs says what each quantity has.
-struct ReadingKey {
-  wire::Quantity quantity;
-  std::string label{};
-  std::string detail{};
-  auto operator<=>(const ReadingKey&) const = default;
 };
 
 struct Reading {

@@ -34,7 +34,7 @@ RowGains WriterTotals::Advance(const std::string& writer, const wire::DeviceT& r
   for (const auto& reading : row.readings) {
     const Accumulation accumulation = TraitsOf(reading->quantity).accumulation;
     if (accumulation == Accumulation::kNone) continue;
-    const CounterKey key{reading->quantity, reading->label, reading->detail};
+    const ReadingKey key{reading->quantity, reading->label, reading->detail};
     if (accumulation == Accumulation::kDriverCount) {
       gains.amounts[key] = std::floor(reading->value);
       continue;

@@ -5,15 +5,9 @@
 #include <string>
 
 #include "exporter/processes/observation.h"
+#include "snapshot/reading_key.h"
 
 namespace cupti_exporter {
-
-struct CounterKey {
-  wire::Quantity quantity;
-  std::string label{};
-  std::string detail{};
-  auto operator<=>(const CounterKey&) const = default;
-};
 
 struct EnergySpan {
   Time from;
@@ -26,7 +20,7 @@ struct RowGains {
   std::string writer;
   Time from;
   Time to;
-  std::map<CounterKey, double> amounts;  // For a count of the driver's, that count.
+  std::map<ReadingKey, double> amounts;  // For a count of the driver's, that count.
 };
 
 // Follows one writer's rows for one device.
@@ -41,7 +35,7 @@ class WriterTotals {
  private:
   bool predates_;
   std::optional<Time> measured_;
-  std::map<CounterKey, double> highest_;
+  std::map<ReadingKey, double> highest_;
 };
 
 // One device's counters: the sums of its writers' gains, with each moment counted once.
@@ -61,10 +55,10 @@ class DeviceCounters {
   // Call it in the order of `to`. Returns the energy that it took.
   std::optional<EnergySpan> Add(const RowGains& gains, Time now);
 
-  const std::map<CounterKey, Counter>& counters() const { return counters_; }
+  const std::map<ReadingKey, Counter>& counters() const { return counters_; }
 
  private:
-  std::map<CounterKey, Counter> counters_;
+  std::map<ReadingKey, Counter> counters_;
   Time covered_until_;
   std::string covered_by_;
 };

@@ -46,7 +46,7 @@ std::set<std::string> GpusOf(const std::vector<Process>& processes) {
 
 }  // namespace
 
-bool Device::Serves(const CounterKey& key) const {
+bool Device::Serves(const ReadingKey& key) const {
   if (!served) return false;
   // A successor does not list the events that came before its time.
   if (key.quantity == wire::Quantity::dropped_samples) return true;

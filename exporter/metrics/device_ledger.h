@@ -38,7 +38,7 @@ struct Device {
   bool gauges_fresh = false;
 
   // Whether the counter has a series now. One that stood still would read as an idle GPU.
-  bool Serves(const CounterKey& key) const;
+  bool Serves(const ReadingKey& key) const;
 };
 
 // One set of values for each device, whichever processes sample it in turn.
