@@ -89,6 +89,7 @@ target_link_libraries(exporter
   PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(cupti-exporter
+  command_line.cpp
   main.cpp
   run/companion.cpp
   run/descriptors.cpp

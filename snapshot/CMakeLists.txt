@@ -25,5 +25,5 @@ add_library(snapshot STATIC
 target_include_directories(snapshot SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 
 # Apart from `snapshot`, because the shim never reads.
-add_library(snapshot_reader STATIC reader.cpp)
+add_library(snapshot_reader STATIC allowance.cpp normalise.cpp reader.cpp)
 target_link_libraries(snapshot_reader PUBLIC snapshot)
