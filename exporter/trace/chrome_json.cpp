@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace cupti_exporter {
@@ -16,10 +17,23 @@ constexpr std::array<std::string_view, 13> kCategories = {
     "", "driver", "runtime", "",     "nvtx",   "",     "nvtx",
     "", "nvtx",   "kernel",  "copy", "memset", "graph"};
 
+// Above every pid of Linux.
+constexpr std::uint32_t kPidOfNotes = 9'999'999;
+
 std::string JsonString(std::string_view label) { return nlohmann::json(label).dump(); }
 
+// Perfetto before v51 multiplies and rounds down, so it reads 1.003 as 1002 ns, and a slice may
+// outlast its parent. A fourth decimal gives every version the same time.
 std::string Microseconds(Nanos time) {
-  return fmt::format("{}.{:03}", time / kMicrosecond, time % kMicrosecond);
+  const auto exact = static_cast<double>(time);
+  return fmt::format("{}.{:03}{}", time / kMicrosecond, time % kMicrosecond,
+                     exact / kMicrosecond * kMicrosecond < exact ? "1" : "");
+}
+
+std::string NameEvent(const char* kind, std::uint32_t pid, std::uint32_t track,
+                      std::string_view name) {
+  return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", kind,
+                     pid, track, JsonString(name));
 }
 
 std::string JsonArguments(const Slice& slice) {
@@ -44,7 +58,7 @@ struct PlacedSlice {
 
 std::vector<PlacedSlice> MergeByStart(const std::deque<Slices>& processes) {
   std::vector<PlacedSlice> all;
-  std::set<std::uint32_t> pids;
+  std::set<std::uint32_t> pids = {kPidOfNotes};
   for (const Slices& process : processes) {
     // Processes of different containers, or one after an exec, may share a pid.
     constexpr std::uint32_t kAboveEveryPid = 10'000'000;
@@ -65,10 +79,10 @@ class EventWriter {
     const Slice& slice = *placed.slice;
     std::string lines;
     if (named_.insert(placed.timeline).second) {
-      lines += NameLine("process_name", placed.pid, 0, placed.timeline->title);
+      lines += NameEvent("process_name", placed.pid, 0, placed.timeline->title) + ",\n";
     }
     if (named_.insert(slice.track).second) {
-      lines += NameLine("thread_name", placed.pid, slice.track->id, slice.track->name);
+      lines += NameEvent("thread_name", placed.pid, slice.track->id, slice.track->name) + ",\n";
     }
     const bool mark = slice.entry->kind == TimelineEntry::Kind::kMark;
     lines += fmt::format(
@@ -76,21 +90,25 @@ class EventWriter {
         mark ? R"("ph":"i","s":"t")" : R"("ph":"X","dur":)" + Microseconds(slice.end - slice.start),
         kCategories[static_cast<std::size_t>(slice.entry->kind)], JsonString(slice.entry->text),
         Place(placed.pid, slice), JsonArguments(slice));
-    if (slice.launcher != nullptr && slice.launcher->track != nullptr) {
-      lines += fmt::format(
-          "{{\"ph\":\"s\",\"cat\":\"launch\",\"name\":\"launch\",\"id\":{0},{1}}},\n"
-          "{{\"ph\":\"f\",\"bp\":\"e\",\"cat\":\"launch\",\"name\":\"launch\",\"id\":{0},{2}}},\n",
-          ++arrows_, Place(placed.pid, *slice.launcher), Place(placed.pid, slice));
+    if (const Slice* call = slice.launcher; call != nullptr && call->track != nullptr) {
+      if (call->start <= slice.start) {
+        lines += Arrow(placed.pid, *call, slice);
+      } else {
+        work_before_call_.emplace(call, &slice);
+      }
+    }
+    for (auto [work, end] = work_before_call_.equal_range(&slice); work != end; ++work) {
+      lines += Arrow(placed.pid, *work->second, slice);
     }
     return lines;
   }
 
  private:
-  static std::string NameLine(const char* kind, std::uint32_t pid, std::uint32_t track,
-                              std::string_view name) {
-    return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}},)", kind,
-                       pid, track, JsonString(name)) +
-           '\n';
+  std::string Arrow(std::uint32_t pid, const Slice& earlier, const Slice& later) {
+    return fmt::format(
+        "{{\"ph\":\"s\",\"cat\":\"launch\",\"name\":\"launch\",\"id\":{0},{1}}},\n"
+        "{{\"ph\":\"f\",\"bp\":\"e\",\"cat\":\"launch\",\"name\":\"launch\",\"id\":{0},{2}}},\n",
+        ++arrows_, Place(pid, earlier), Place(pid, later));
   }
 
   std::string Place(std::uint32_t pid, const Slice& slice) const {
@@ -100,23 +118,28 @@ class EventWriter {
 
   const Nanos origin_;
   std::unordered_set<const void*> named_;
+  // The clocks' error can put work before its call, and Perfetto drops an arrow that points back in
+  // time. So that one is turned round, and waits until both its ends are in the file.
+  std::unordered_multimap<const Slice*, const Slice*> work_before_call_;
   std::uint64_t arrows_ = 0;
 };
 
-// Each note is an event too, so that it shows in the viewer.
-std::string Trailer(const std::vector<std::string>& notes, std::size_t shown, Nanos at,
+// Perfetto does not show `otherData`, and hides global instants in a folded group. So each note is
+// also a slice as long as the trace, in a process whose name shows while it is folded.
+std::string Trailer(const std::vector<std::string>& notes, std::size_t shown, Nanos span,
                     bool truncated) {
   std::string events;
   std::string list;
   for (std::size_t index = 0; index < shown; ++index) {
-    events += fmt::format(
-        "{{\"ph\":\"i\",\"s\":\"g\",\"cat\":\"note\",\"name\":{},\"pid\":0,\"tid\":0,\"ts\":{}}},"
-        "\n",
-        JsonString(notes[index]), Microseconds(at));
+    events +=
+        fmt::format(R"({{"ph":"X","dur":{0},"cat":"note","name":{1},"pid":{2},"tid":{2},"ts":0}},)"
+                    "\n",
+                    Microseconds(span), JsonString(notes[index]), kPidOfNotes);
     list += (index > 0 ? "," : "") + JsonString(notes[index]);
   }
-  return events +
-         R"({"ph":"M","name":"process_name","pid":0,"tid":0,"args":{"name":"cupti-exporter"}})" +
+  return events + NameEvent("thread_name", kPidOfNotes, kPidOfNotes, "notes") + ",\n" +
+         NameEvent("process_name", kPidOfNotes, 0,
+                   truncated ? "This trace is truncated" : "Notes on this trace") +
          fmt::format("\n],\n\"otherData\":{{\"truncated\":{},\"notes\":[{}]}}}}\n", truncated,
                      list);
 }

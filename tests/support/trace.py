@@ -52,7 +52,10 @@ class Trace:
             if event["ph"] == "s":
                 arrows[event["id"]] = at[place]
             elif event["ph"] == "f":
-                at[place].launcher = arrows.pop(event["id"])
+                # An arrow leads forward in time, even if the work seems to precede its launch.
+                call, work = sorted([arrows.pop(event["id"]), at[place]],
+                                    key=lambda each: each.category in ON_GPU)
+                work.launcher = call
             else:
                 end = start + round(event.get("dur", 0) * 1000)
                 at[place] = Slice(event["name"], event["cat"], pid, tid, tracks[pid, tid], start,

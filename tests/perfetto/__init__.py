@@ -1,0 +1,3 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.perfetto.imported")
