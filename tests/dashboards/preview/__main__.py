@@ -19,7 +19,8 @@ from ..grafana import Json, View, legend, panels_of
 from ..history import Frame, moved, played, recorded, write
 from ..prometheus import Prometheus, evaluate_rules, load_history
 
-END = 1_800_003_600
+# Not a whole minute, where Prometheus 2 counts both ends of the range in "Hours held".
+END = 1_800_003_630
 SECONDS = 900
 SCRAPE = 15
 LOOPED = "Recorded on a real GPU and looped"
@@ -34,8 +35,9 @@ OTHER_STATES = {name: ("training-job", name, f"{LOOPED}, or synthetic if so name
                 for name in ("healthy", "starved", "straggling", "faulting", "synthetic-light")}
 
 
-def looped(frames: list[Frame], last: int, ending: Sequence[int] = ()) -> list[Frame]:
-    order = [*islice(cycle(range(2, last)), SECONDS + 300 - len(ending)), *ending]
+def looped(frames: list[Frame], steady: range, ending: Sequence[int] = ()) -> list[Frame]:
+    """`steady` is the frames after the job's warm-up, which would lower every mean."""
+    order = [*islice(cycle(steady), SECONDS + 300 - len(ending)), *ending]
     return played(frames, order, SCRAPE)
 
 
@@ -46,17 +48,18 @@ def long_hang() -> list[Frame]:
 
     calls, hung = "cuda_collective_calls_total", recorded("hung", "full")
     lag = begun(hung[-1], "0") - begun(hung[-1], "1")
-    frames = looped(hung, 8, [*range(8, 15), *[14] * 240])
+    frames = looped(hung, range(3, 9), [*range(9, 15), *[14] * 240])
     return synthetic.edited(
         frames, calls, lambda sample, at: replace(sample, value=begun(frames[at], "0") - lag),
         rank="1")
 
 
 def histories() -> list[list[Frame]]:
-    healthy, faulting = looped(recorded("healthy", "full"), 15), recorded("faulting", "full")
-    real = [long_hang(), healthy, looped(recorded("starved", "full"), 15),
-            looped(recorded("straggling", "full", ranks=4), 15),
-            looped(faulting, 7, [*range(7, len(faulting)), *[len(faulting) - 1] * 13])]
+    steady = range(5, 15)
+    healthy, faulting = looped(recorded("healthy", "full"), steady), recorded("faulting", "full")
+    real = [long_hang(), healthy, looped(recorded("starved", "full"), steady),
+            looped(recorded("straggling", "full", ranks=4), steady),
+            looped(faulting, range(4, 8), [*range(8, len(faulting)), *[len(faulting) - 1] * 13])]
     made_up = {"synthetic-light": synthetic.light(healthy),
                "synthetic-ill": synthetic.ill(healthy, SCRAPE),
                "synthetic-forgotten": synthetic.forgotten(healthy[-1])[:len(healthy)]}
