@@ -32,6 +32,19 @@ bool IsPlaceholder(const std::string& process) {
          process == "default_worker.py";
 }
 
+// A vLLM worker gets its full title only after it has begun to use CUDA.
+bool Supersedes(const std::string& next, const std::string& process) {
+  return next.starts_with("VLLM::") || (IsPlaceholder(process) && !IsPlaceholder(next));
+}
+
+// vLLM sets no RANK. The tensor-parallel one is the rank unless DP, PP or PCP comes before it.
+std::string VllmRank(const std::string& process) {
+  constexpr std::string_view kWorker = "VLLM::Worker_TP";
+  if (!process.starts_with(kWorker)) return {};
+  const std::string rest = process.substr(kWorker.size());
+  return rest.substr(0, rest.find_first_not_of("0123456789"));
+}
+
 std::string HostName() {
   utsname names{};
   uname(&names);
@@ -42,9 +55,14 @@ std::string HostName() {
 
 Identity Identify(const Settings& settings, const Surroundings& around) {
   std::span<const Ancestor> named = around.lineage;
-  while (named.size() > 1 && IsSpawned(named.front().command_line)) named = named.subspan(1);
+  std::span<const std::string> words = around.title;
+  if (words.empty()) words = named.front().command_line;
+  while (named.size() > 1 && IsSpawned(words)) {
+    named = named.subspan(1);
+    words = named.front().command_line;
+  }
   Identity identity;
-  identity.process = ToLabel(ProgramName(named.front().command_line));
+  identity.process = ToLabel(ProgramName(words));
   identity.workload = ToLabel(settings.workload);
   if (identity.workload.empty())
     identity.workload = around.First({"SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME"});
@@ -52,9 +70,14 @@ Identity Identify(const Settings& settings, const Surroundings& around) {
     identity.workload = DefaultWorkload(around, identity.process, named.subspan(1));
 
   const Placement placement = PlacementOf(around);
-  identity.rank = placement.rank;
-  identity.local_rank = placement.local_rank;
-  identity.world_size = placement.world_size;
+  if (placement.rank.empty() || placement.world_size == "1") {
+    identity.rank = VllmRank(identity.process);
+  }
+  if (identity.rank.empty()) {
+    identity.rank = placement.rank;
+    identity.local_rank = placement.local_rank;
+    identity.world_size = placement.world_size;
+  }
   identity.run_id = ToLabel(settings.run_id);
   if (identity.run_id.empty()) {
     const RunName run = RunNameOf(around, placement);
@@ -63,9 +86,7 @@ Identity Identify(const Settings& settings, const Surroundings& around) {
     identity.run_id += identity.run_mark;
   }
 
-  identity.job_id = BatchJobId(around);
-  if (identity.job_id.empty()) identity.job_id = around.First({"RAY_JOB_ID"});
-  if (identity.job_id.empty()) identity.job_id = KubernetesJobName(around);
+  identity.job_id = JobIdOf(around);
   identity.node = around.First({"SLURMD_NODENAME", "K8S_NODE_NAME", "NODE_NAME", "MY_NODE_NAME"});
   if (identity.node.empty()) identity.node = ToLabel(around.host);
   for (const auto& [name, variable] : settings.labels) {
@@ -78,7 +99,7 @@ Identity Identify(const Settings& settings, const Surroundings& around) {
 void SettledIdentity::Offer(Identity reading) {
   const Identity& now = current();
   // Titles change with each task, so the first real name stays.
-  if (!IsPlaceholder(now.process) || IsPlaceholder(reading.process)) {
+  if (!Supersedes(reading.process, now.process)) {
     reading.process = now.process;
     reading.workload = now.workload;
   }
@@ -91,6 +112,11 @@ void SettledIdentity::Offer(Identity reading) {
           &Identity::world_size, &Identity::job_id, &Identity::node}) {
       reading.*field = now.*field;
     }
+  }
+  // Lightning removes this one alone, after each fit.
+  if (reading.world_size.empty() && reading.rank == now.rank &&
+      reading.local_rank == now.local_rank) {
+    reading.world_size = now.world_size;
   }
   for (std::size_t i = 0; i < std::min(reading.labels.size(), now.labels.size()); ++i) {
     if (reading.labels[i].second.empty()) reading.labels[i] = now.labels[i];
@@ -115,18 +141,9 @@ OwnIdentity::OwnIdentity(const Settings& settings)
 
 void OwnIdentity::Fill(wire::SnapshotT& snapshot) {
   if (environment_.Refresh()) {
-    // A later title serves as a name only: the run is still that of the process which started.
-    Identity reading = Identify(settings_, around_);
-    if (IsPlaceholder(settled_.current().process)) {
-      Surroundings retitled = around_;
-      retitled.lineage.front().command_line = ReadCommandLine("self");
-      const Identity renamed = Identify(settings_, retitled);
-      if (renamed.process != "unknown") {
-        reading.process = renamed.process;
-        reading.workload = renamed.workload;
-      }
-    }
-    settled_.Offer(std::move(reading));
+    std::vector<std::string> title = ReadCommandLine("self");
+    if (!title.empty()) around_.title = std::move(title);
+    settled_.Offer(Identify(settings_, around_));
   }
   const Identity& identity = settled_.current();
   snapshot.process = identity.process;

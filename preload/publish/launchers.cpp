@@ -23,6 +23,25 @@ std::string SlurmStep(const Surroundings& around) {
   return step.size() < 10 ? step : "";
 }
 
+std::string BatchJobId(const Surroundings& around) {
+  return around.First({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"});
+}
+
+// The name of an Indexed Job or a PyTorchJob, which their pods' host names begin with.
+std::string KubernetesJobName(const Surroundings& around) {
+  if (around.First({"KUBERNETES_SERVICE_HOST"}).empty()) return {};
+  const std::string& host = around.host;
+  const std::string index = around.First({"JOB_COMPLETION_INDEX"});
+  const std::string stem = host.substr(0, host.rfind('-'));
+  if (!index.empty()) return host == stem + '-' + index ? ToLabel(stem) : "";
+  const bool replica = stem.ends_with("-master") || stem.ends_with("-worker");
+  return replica ? ToLabel(stem.substr(0, stem.rfind('-'))) : "";
+}
+
+bool IsLoopback(std::string_view address) {
+  return address.starts_with("localhost") || address.starts_with("127.");
+}
+
 // FNV-1a, which must never change: the ranks of one run may have different releases.
 std::string Digest(std::initializer_list<std::string_view> parts) {
   std::uint64_t hash = 0xCBF29CE484222325;
@@ -38,15 +57,19 @@ std::string Digest(std::initializer_list<std::string_view> parts) {
   return {digits.begin() + 1, digits.end()};
 }
 
+bool UnderTorchrun(const Surroundings& around) {
+  return around.variable("TORCHELASTIC_RUN_ID") != nullptr;
+}
+
 // One launcher on this machine started all ranks.
 bool HasLocalLauncher(const Surroundings& around, const Placement& placement) {
   if (placement.world_size.empty()) return false;
   if (placement.launcher == Launcher::kPmi) {
     return around.First({"MPI_LOCALNRANKS"}) == placement.world_size;
   }
-  const bool torchrun = around.variable("TORCHELASTIC_RUN_ID") != nullptr;
   return placement.launcher == Launcher::kTorch &&
-         around.First({torchrun ? "LOCAL_WORLD_SIZE" : "LOCAL_SIZE"}) == placement.world_size;
+         around.First({UnderTorchrun(around) ? "LOCAL_WORLD_SIZE" : "LOCAL_SIZE"}) ==
+             placement.world_size;
 }
 
 // The process that began a run which lies on this machine alone.
@@ -79,8 +102,15 @@ std::string MarkOfSpreadRun(const Surroundings& around, const Placement& placeme
     meeting = job;
   }
   if (meeting.empty()) return {};
-  const bool loopback = meeting.starts_with("localhost") || meeting.starts_with("127.");
-  return Digest({loopback ? around.host : "", meeting, around.First({"MASTER_PORT"})});
+  return Digest({IsLoopback(meeting) ? around.host : "", meeting, around.First({"MASTER_PORT"})});
+}
+
+// Where the processes of a run on several nodes meet, if no variable gives them a rank.
+std::string LeaderAddress(const Surroundings& around) {
+  const bool pods = around.First({"LWS_GROUP_SIZE"}) != "1";
+  const std::string address =
+      around.First({pods ? "LWS_LEADER_ADDRESS" : "", "JAX_COORDINATOR_ADDRESS"});
+  return IsLoopback(address) ? "" : address;
 }
 
 }  // namespace
@@ -105,29 +135,33 @@ Placement PlacementOf(const Surroundings& around) {
   Placement pmi = from(Launcher::kPmi, "PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE");
   // srun sets PMI's variables too, but for the local rank.
   if (pmi.local_rank.empty() && pmi.rank == slurm.rank) pmi.rank.clear();
+  const Placement open_mpi = from(Launcher::kOpenMpi, "OMPI_COMM_WORLD_RANK",
+                                  "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE");
+  Placement torch = from(Launcher::kTorch, "RANK", "LOCAL_RANK", "WORLD_SIZE");
+  // DeepSpeed and many scripts copy mpirun's rank to RANK. The run is still mpirun's.
+  if (!around.First({"OMPI_COMM_WORLD_NODE_RANK"}).empty() && open_mpi.world_size != "1" &&
+      torch.world_size == open_mpi.world_size && !UnderTorchrun(around)) {
+    torch.launcher = Launcher::kOpenMpi;
+  }
+  const Placement pod = from(Launcher::kKubernetes, "JOB_COMPLETION_INDEX", "", "");
+  // Lightning sets no RANK. On the machine where the ranks meet, it would be the local rank.
+  Placement lightning = from(Launcher::kLightning, "LOCAL_RANK", "LOCAL_RANK", "WORLD_SIZE");
+  const bool one_of_many = slurm.rank.empty() ? !pod.rank.empty() : slurm.world_size != "1";
+  if (one_of_many || !IsLoopback(around.First({"MASTER_ADDR"}))) lightning.rank.clear();
   for (const Placement& placement :
-       {from(Launcher::kTorch, "RANK", "LOCAL_RANK", "WORLD_SIZE"),
-        from(Launcher::kOpenMpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
-             "OMPI_COMM_WORLD_SIZE"),
-        pmi, from(Launcher::kJax, "JAX_PROCESS_ID", "", "JAX_NUM_PROCESSES"), slurm,
-        from(Launcher::kKubernetes, "JOB_COMPLETION_INDEX", "", "")}) {
+       {torch, open_mpi, pmi, from(Launcher::kJax, "JAX_PROCESS_ID", "", "JAX_NUM_PROCESSES"),
+        lightning, slurm, pod}) {
     if (!placement.rank.empty()) return placement;
   }
   return {};
 }
 
-std::string BatchJobId(const Surroundings& around) {
-  return around.First({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"});
-}
-
-std::string KubernetesJobName(const Surroundings& around) {
-  if (around.First({"KUBERNETES_SERVICE_HOST"}).empty()) return {};
-  const std::string& host = around.host;
-  const std::string index = around.First({"JOB_COMPLETION_INDEX"});
-  const std::string stem = host.substr(0, host.rfind('-'));
-  if (!index.empty()) return host == stem + '-' + index ? ToLabel(stem) : "";
-  const bool replica = stem.ends_with("-master") || stem.ends_with("-worker");
-  return replica ? ToLabel(stem.substr(0, stem.rfind('-'))) : "";
+std::string JobIdOf(const Surroundings& around) {
+  std::string id = BatchJobId(around);
+  if (id.empty()) id = around.First({"LWS_LEADER_ADDRESS", "RAY_JOB_ID"});
+  if (id.empty()) return KubernetesJobName(around);
+  // Ray starts workers ahead of their job with this id, and never corrects it.
+  return id == "ffffffff" ? "" : id;
 }
 
 RunName RunNameOf(const Surroundings& around, const Placement& placement) {
@@ -140,7 +174,7 @@ RunName RunNameOf(const Surroundings& around, const Placement& placement) {
   };
 
   const std::string master = around.First({"MASTER_ADDR"});
-  const bool remote = !master.empty() && master != "localhost" && !master.starts_with("127.");
+  const bool remote = !master.empty() && !IsLoopback(master);
   const bool launched = HasLocalLauncher(around, placement);
   const Ancestor& founder = Founder(around.lineage, launched);
   // Workers that set RANK for themselves, as those of mp.spawn do.
@@ -148,7 +182,9 @@ RunName RunNameOf(const Surroundings& around, const Placement& placement) {
                            !around.lineage.front().given_local_rank &&
                            &founder != &around.lineage.front();
   const bool alone = placement.rank.empty() ? !remote || around.First({"WORLD_SIZE"}).empty()
-                                            : placement.world_size == "1";
+                                            : placement.world_size == "1" ||
+                                                  placement.launcher == Launcher::kLightning;
+  const std::string leader = placement.rank.empty() && !scheduled ? LeaderAddress(around) : "";
   // The steps of mpirun and of Ray hold their daemons, and are not the same for all ranks.
   const bool in_step =
       placement.launcher == Launcher::kSlurm ||
@@ -156,8 +192,10 @@ RunName RunNameOf(const Surroundings& around, const Placement& placement) {
        !SlurmStep(around).empty() && around.First({"RAY_RAYLET_PID", "RAY_JOB_ID"}).empty());
   const bool one_task = around.First({"SLURM_STEP_NUM_TASKS"}) == "1";
 
-  if (launched || own_workers || alone) {
-    constexpr std::size_t kUuidLength = 36;  // torchrun --standalone makes one up for each run.
+  if (alone && !leader.empty()) {
+    add("-", Digest({leader}));
+  } else if (launched || own_workers || alone) {
+    constexpr std::size_t kUuidLength = 36;  // torchrun on one node may make one up.
     if (in_step && one_task && around.First({"SLURM_TASK_PID"}) == founder.pid) {
       add(".", SlurmStep(around));
     } else if (scheduled || run.given.size() != kUuidLength) {

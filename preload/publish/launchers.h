@@ -13,6 +13,8 @@ struct Surroundings {
   Lineage lineage;
   std::string host;
   std::function<const char*(const char*)> variable;  // As getenv.
+  // The latest command line, if any. It gives names only: the run is that of the lineage.
+  std::vector<std::string> title{};
 
   // The value of the first of these variables that has one, as a label.
   std::string First(std::initializer_list<const char*> names) const;
@@ -20,7 +22,7 @@ struct Surroundings {
 
 // All from one launcher. What it does not say is empty.
 struct Placement {
-  enum class Launcher { kNone, kTorch, kOpenMpi, kPmi, kJax, kSlurm, kKubernetes };
+  enum class Launcher { kNone, kTorch, kOpenMpi, kPmi, kJax, kLightning, kSlurm, kKubernetes };
   Launcher launcher = Launcher::kNone;
   std::string rank;
   std::string local_rank;
@@ -29,10 +31,7 @@ struct Placement {
 
 Placement PlacementOf(const Surroundings& around);
 
-std::string BatchJobId(const Surroundings& around);
-
-// The name of an Indexed Job or a PyTorchJob, which their pods' host names begin with.
-std::string KubernetesJobName(const Surroundings& around);
+std::string JobIdOf(const Surroundings& around);
 
 // The run id is the two joined.
 struct RunName {

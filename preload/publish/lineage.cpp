@@ -73,6 +73,8 @@ std::string FileName(const std::string& path) { return path.substr(path.rfind('/
 
 std::string ProgramName(std::span<const std::string> command_line) {
   std::string program = Executable(command_line);
+  // Ray Train v1 names its tasks so, and between them its workers have their class's name.
+  if (program.starts_with("ray::_RayTrainWorker__")) return "ray::RayTrainWorker";
   // Ray puts the method that an actor is running after its class.
   if (program.starts_with("ray::")) return program.substr(0, program.find('.'));
   const std::string target = IsPython(program) ? PythonTarget(command_line.subspan(1)) : "";

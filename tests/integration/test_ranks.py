@@ -74,15 +74,30 @@ def test_variables_set_late_move_the_series_and_count_nothing_twice(exporter, jo
     assert after.fallen_since(before) == []
 
 
-def test_a_ray_worker_is_named_after_its_actor(exporter, preloaded):
-    code = f"""{USE_CUDA}
-import sys
+def retitled(before_cuda, after_cuda):
+    code = f"""import ctypes, sys
 title = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "program_invocation_name").value
-ctypes.memmove(title, b"ray::Trainer.fit\\0\\0", 18)
+ctypes.memmove(title, b"{before_cuda}\\0\\0", {len(before_cuda) + 2})
+{USE_CUDA}
+ctypes.memmove(title, b"{after_cuda}\\0\\0", {len(after_cuda) + 2})
 sys.stdin.read()
 """
-    preloaded([sys.executable, "-c", code])
+    return [sys.executable, "-c", code]
+
+
+def test_a_ray_worker_is_named_after_its_actor(exporter, preloaded):
+    preloaded(retitled("ray::IDLE", "ray::Trainer.fit"))
     exporter.wait_for_totals({"cuda_process_up": 1}, workload="ray::Trainer")
+
+
+@pytest.mark.parametrize("first_title", ["VLLM::Worker", "VLLM::EngineCore", "vllm"])
+def test_a_vllm_worker_takes_its_name_and_rank_from_its_later_title(
+    exporter, preloaded, first_title
+):
+    preloaded(retitled(first_title, "VLLM::Worker_TP1"))
+    exporter.wait_for_totals(
+        {"cuda_process_up": 1}, process="VLLM::Worker_TP1", workload="VLLM::Worker", rank=1
+    )
 
 
 def test_chosen_variables_label_all_series_of_the_process(exporter, job_in_mode):

@@ -45,6 +45,10 @@ TEST(Identity, NamesTheProgramAndNeverAnArgument) {
       {{"python", "-", "secret"}, "python -"},
       {{"python", "-m"}, "python"},
       {{"ray::Trainer.fit"}, "ray::Trainer"},
+      {{"ray::_RayTrainWorker__execute.get_next"}, "ray::RayTrainWorker"},
+      {{"ray::RayTrainWorker.poll_status"}, "ray::RayTrainWorker"},
+      {{"python", "-Xfrozen_modules=off", "-m", "ipykernel_launcher", "-f", "k.json"},
+       "ipykernel_launcher"},
       {{"VLLM::EngineCore"}, "VLLM::EngineCore"},
       {{"python-server", "secret"}, "python-server"},
       {{"worker --key=a/secret"}, "worker"},
@@ -79,7 +83,20 @@ TEST(Identity, NamesWhatHasNoScriptOfItsOwn) {
   EXPECT_EQ(IdentifiedIn({code, {{"bash", "-c", "secret"}}}, {}).workload, "python -c");
 }
 
-TEST(Identity, TakesRankLocalRankAndSizeFromOneLauncher) {
+std::string PlaceOf(const Identity& found) {
+  return found.rank + '/' + found.local_rank + '/' + found.world_size;
+}
+
+// As `srun --pty bash` and `srun vllm serve` leave them.
+Variables OnlyTask() {
+  return {{"SLURM_JOB_ID", "7"},
+          {"SLURM_STEP_ID", "0"},
+          {"SLURM_STEP_NUM_TASKS", "1"},
+          {"SLURM_PROCID", "0"},
+          {"SLURM_LOCALID", "0"}};
+}
+
+TEST(Launchers, TakesRankLocalRankAndSizeFromOneLauncher) {
   const Variables batch = {{"SLURM_PROCID", "0"}, {"SLURM_LOCALID", "0"}, {"SLURM_NTASKS", "9"}};
   const Variables task = With({{"SLURM_STEP_ID", "2"}, {"SLURM_STEP_NUM_TASKS", "4"}}, batch);
   const std::vector<std::pair<Variables, std::string>> cases = {
@@ -99,12 +116,11 @@ TEST(Identity, TakesRankLocalRankAndSizeFromOneLauncher) {
        "1//2"},
       {{{"JOB_COMPLETION_INDEX", "7"}, {"LOCAL_RANK", "1"}}, "7//"}};
   for (const auto& [variables, expected] : cases) {
-    const Identity found = Identified({"a"}, variables);
-    EXPECT_EQ(found.rank + '/' + found.local_rank + '/' + found.world_size, expected);
+    EXPECT_EQ(PlaceOf(Identified({"a"}, variables)), expected);
   }
 }
 
-TEST(Identity, RanksOnTwoNodesShareARunThatNoOtherHas) {
+TEST(Launchers, RanksOnTwoNodesShareARunThatNoOtherHas) {
   const Variables step = {
       {"SLURM_JOB_ID", "7"}, {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}};
   const Variables pod = {{"KUBERNETES_SERVICE_HOST", "k"}};
@@ -131,7 +147,17 @@ TEST(Identity, RanksOnTwoNodesShareARunThatNoOtherHas) {
   for (const char* id : {"7", "7.1", "7-r1", "7.2", "mine"}) EXPECT_TRUE(ids.contains(id)) << id;
 }
 
-TEST(Identity, APyTorchJobIsOneRunWhateverItsMasterCallsItself) {
+// The ranks of one run may have different releases.
+TEST(Launchers, ARunOnSeveralNodesKeepsItsId) {
+  const Variables torch = {{"RANK", "1"}, {"MASTER_ADDR", "a"}, {"MASTER_PORT", "29500"}};
+  EXPECT_EQ(Identified({"a"}, torch).run_id, "4ec0e2c8b0");
+  const Variables pod = With({{"KUBERNETES_SERVICE_HOST", "k"}}, torch);
+  EXPECT_EQ(IdentifiedIn({{{"a"}}}, pod, "bert-worker-0").run_id, "4ef2aadc80");
+  const Variables mpirun = {{"OMPI_COMM_WORLD_RANK", "1"}, {"PMIX_NAMESPACE", "prterun-a-1@1"}};
+  EXPECT_EQ(Identified({"a"}, mpirun).run_id, "d6a8e2cd24");
+}
+
+TEST(Launchers, APyTorchJobIsOneRunWhateverItsMasterCallsItself) {
   const Variables pod = {{"KUBERNETES_SERVICE_HOST", "k"}, {"NODE_NAME", "n1"}};
   const Identity master = IdentifiedIn(
       {{{"a"}}}, With({{"RANK", "0"}, {"MASTER_ADDR", "localhost"}}, pod), "bert-master-0");
@@ -142,7 +168,7 @@ TEST(Identity, APyTorchJobIsOneRunWhateverItsMasterCallsItself) {
   EXPECT_EQ(worker.node, "n1");
 }
 
-TEST(Identity, TwoRunsOfABatchScriptDifferOnlyInTheirMark) {
+TEST(Launchers, TwoRunsOfABatchScriptDifferOnlyInTheirMark) {
   const Variables batch = {{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}};
   const Ancestor script{{"bash", "job"}, "1", "script"};
   const Identity first = IdentifiedIn({{{"a"}, "2", "first"}, script}, batch);
@@ -151,6 +177,62 @@ TEST(Identity, TwoRunsOfABatchScriptDifferOnlyInTheirMark) {
   const Variables task = {
       {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "1"}, {"SLURM_TASK_PID", "2"}};
   EXPECT_EQ(IdentifiedIn({{{"a"}, "2", "first"}}, With(task, batch)).run_id, "7");
+}
+
+TEST(Launchers, LightningHasRanksOnOneMachineAndStaysInTheRunOfItsScript) {
+  const Variables second = {{"LOCAL_RANK", "1"}, {"WORLD_SIZE", "2"}, {"MASTER_ADDR", "127.0.0.1"}};
+  const Ancestor script{{"python", "train.py"}, "1", "script"};
+  const Ancestor child{{"/bin/python", "/x/train.py"}, "2", "child", true};
+  for (const Variables& outer : {Variables{}, OnlyTask()}) {
+    const Identity found = IdentifiedIn({child, script}, With(second, outer));
+    EXPECT_EQ(PlaceOf(found), "1/1/2");
+    EXPECT_EQ(found.run_id, IdentifiedIn({script}, outer).run_id);
+  }
+  EXPECT_EQ(PlaceOf(Identified({"a"}, With({{"MASTER_ADDR", "node0"}}, second))), "//");
+  const Variables tasks = With({{"SLURM_STEP_NUM_TASKS", "4"}}, OnlyTask());
+  EXPECT_EQ(PlaceOf(Identified({"a"}, With(second, tasks))), "0/0/4");
+}
+
+TEST(Launchers, AVllmWorkerHasItsRankInItsTitle) {
+  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP12_EP12"})), "12//");
+  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP1"}, OnlyTask())), "1//");
+  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP1"}, {{"RANK", "5"}})), "5//");
+  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_PP1_TP1"})), "//");
+}
+
+TEST(Launchers, ARankCopiedFromOpenMpiStaysInItsRun) {
+  const Variables mpirun = {{"OMPI_COMM_WORLD_RANK", "1"},
+                            {"OMPI_COMM_WORLD_NODE_RANK", "0"},
+                            {"OMPI_COMM_WORLD_SIZE", "3"},
+                            {"PMIX_NAMESPACE", "prterun-a-1@1"},
+                            {"SLURM_JOB_ID", "7"}};
+  const Variables copied = With(
+      {{"RANK", "1"}, {"WORLD_SIZE", "3"}, {"MASTER_ADDR", "a"}, {"MASTER_PORT", "29500"}}, mpirun);
+  const std::string run = Identified({"a"}, mpirun).run_id;
+  EXPECT_EQ(Identified({"a"}, copied).run_id, run);
+  const Variables daemons = {{"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}};
+  EXPECT_EQ(Identified({"a"}, With(daemons, copied)).run_id, run);
+  EXPECT_NE(Identified({"a"}, With({{"PMIX_NAMESPACE", "prterun-a-2@1"}}, copied)).run_id, run);
+}
+
+TEST(Launchers, ProcessesWithNoRankShareTheRunOfTheirLeader) {
+  const auto run = [](const std::string& pod, const Variables& variables) {
+    return IdentifiedIn({{{"a"}, "1", pod}}, variables, pod).run_id;
+  };
+  for (const char* name : {"LWS_LEADER_ADDRESS", "JAX_COORDINATOR_ADDRESS"}) {
+    EXPECT_EQ(run("a", {{name, "vllm-0.vllm.ml"}}), run("b", {{name, "vllm-0.vllm.ml"}}));
+    EXPECT_NE(run("a", {{name, "vllm-0.vllm.ml"}}), run("a", {{name, "vllm-1.vllm.ml"}}));
+  }
+  EXPECT_EQ(run("a", {{"LWS_LEADER_ADDRESS", "x"}, {"LWS_GROUP_SIZE", "1"}}), run("a", {}));
+  EXPECT_EQ(run("a", {{"JAX_COORDINATOR_ADDRESS", "localhost:9"}}), run("a", {}));
+}
+
+TEST(Launchers, AJobIdIsNeverRaysMarkForNone) {
+  const Variables early = {{"RAY_JOB_ID", "ffffffff"}};
+  EXPECT_EQ(Identified({"a"}, early).job_id, "");
+  EXPECT_EQ(Identified({"a"}, {{"RAY_JOB_ID", "02000000"}}).job_id, "02000000");
+  EXPECT_EQ(Identified({"a"}, With({{"LWS_LEADER_ADDRESS", "v-0.v.ml"}}, early)).job_id,
+            "v-0.v.ml");
 }
 
 TEST(SettledIdentity, FollowsAChangeThatLastsAndNeverGoesBack) {
@@ -166,6 +248,13 @@ TEST(SettledIdentity, FollowsAChangeThatLastsAndNeverGoesBack) {
   EXPECT_EQ(after("ray::other", "1", 5), "ray::Trainer 2");
   for (int rank = 3; rank < 50; ++rank) after("a", std::to_string(rank), 2);
   EXPECT_EQ(settled.current().rank, std::to_string(SettledIdentity::kMaxChanges));
+}
+
+TEST(SettledIdentity, KeepsTheWorldSizeThatLightningRemoves) {
+  const Variables after = {{"LOCAL_RANK", "1"}, {"MASTER_ADDR", "127.0.0.1"}};
+  SettledIdentity settled(Identified({"a"}, With({{"WORLD_SIZE", "2"}}, after)));
+  for (int i = 0; i < 2; ++i) settled.Offer(Identified({"a"}, after));
+  EXPECT_EQ(settled.current().world_size, "2");
 }
 
 TEST(LiveEnvironment, SurvivesAddressesThatAreGone) {
