@@ -8,7 +8,9 @@ from .worker import Worker
 
 TRIVIAL_CALLS = ("cuCtxGetDevice", "cuDevicePrimaryCtxGetState")
 LAUNCH = "cuLaunchKernel"
-_TRIVIAL_TARGET_NS = {LIGHT: 5.0}
+SPACED_LAUNCH = "spaced_launches"
+_UPLOAD = "cuMemcpyHtoDAsync"
+_TARGETS_NS = {LAUNCH: LAUNCH_TARGET_NS} | {call: {LIGHT: 5.0} for call in TRIVIAL_CALLS}
 
 
 def ask_for_pairs(worker: Worker, function: str, threads: int,
@@ -23,11 +25,12 @@ def ask_for_pairs(worker: Worker, function: str, threads: int,
 def run(benchmark: Benchmark, stage: Stage) -> None:
     # Bare pairs an entry point with itself, which shows what the method makes of no difference.
     workers = stage.start(benchmark.among(BARE, LIGHT, SAMPLED, EXACT))
-    calls = [*((function, 1, 0.2) for function in TRIVIAL_CALLS), (LAUNCH, 1, 1.2), (LAUNCH, 8, 1)]
+    calls = [*((function, 1, 0.2) for function in TRIVIAL_CALLS), (LAUNCH, 1, 1.2), (LAUNCH, 8, 1),
+             (SPACED_LAUNCH, 1, 2), (_UPLOAD, 1, 0.5)]
     rows, data = [], {}
     for function, threads, seconds in calls:
         call = function if threads == 1 else f"{function}, {threads} threads"
-        targets = LAUNCH_TARGET_NS if function == LAUNCH else _TRIVIAL_TARGET_NS
+        targets = _TARGETS_NS.get(function, {})
         for worker in workers:
             variant = worker.variant
             with stage.surviving(variant):

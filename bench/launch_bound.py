@@ -5,7 +5,7 @@ The cost is calls times the cost of a hook, plus the cost of tracing times the s
 from statistics import fmean
 
 from .estimate import Estimate
-from .hooks import LAUNCH, TRIVIAL_CALLS
+from .hooks import LAUNCH, SPACED_LAUNCH, TRIVIAL_CALLS
 from .stage import Benchmark, Stage, increase, own_view, traced_share
 from .turns import Timings
 from .variant import ALL_TIMED, BARE, BARE_AGAIN, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
@@ -28,9 +28,10 @@ def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -
     percent = 100 / min(timings[BARE].mean, fmean(steps))
     rows = []
     for variant in judged:
-        trivial = max((benchmark.hook_ns[variant, call] for call in TRIVIAL_CALLS),
-                      key=lambda cost: cost.value)
-        hooks = trivial * (calls - launches) + benchmark.hook_ns[variant, LAUNCH] * launches
+        trivial, launch = (
+            max((benchmark.hook_ns[variant, call] for call in kind), key=lambda cost: cost.value)
+            for kind in (TRIVIAL_CALLS, (LAUNCH, SPACED_LAUNCH)))
+        hooks = trivial * (calls - launches) + launch * launches
         total = hooks * percent
         row = {"variant": variant.name, "hooks, %": f"{total:.2f}"}
         if variant == SAMPLED:

@@ -8,18 +8,19 @@ from .turns import Load, Timings
 from .variant import (BARE, BARE_AGAIN, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET,
                       TORCH_PROFILER, Variant)
 
+RANKS = Load("ranks", "Four ranks coupled by a barrier", "ranks {barrier} {ranks}", steps=5,
+             seconds=5, lead_in=1, processes=4, ranks=True, casts=6)
 NATIVE_LOADS = (
     Load("launch_loop", "Native launch loop", "launch_loop 1", steps=10, seconds=10, lead_in=1,
          processes=4, per_launch=True),
     Load("threads", "Eight launching threads", "launch_loop 8", steps=2, seconds=7, lead_in=1,
          processes=4, per_launch=True),
     Load("many_blocks", "Short kernels of 65,536 blocks", "many_blocks", steps=4, seconds=6),
-    Load("ranks", "Four ranks coupled by a barrier", "ranks {barrier} {ranks}", steps=5, seconds=8,
-         lead_in=1, processes=4, ranks=True),
+    RANKS,
 )
 TORCH_LOADS = (
     Load("launch_bound", "Launch-bound PyTorch training", "launch_bound", steps=2, seconds=10),
-    Load("gpu_bound", "GPU-bound transformer training", "gpu_bound", steps=1, seconds=14),
+    Load("gpu_bound", "GPU-bound transformer training", "gpu_bound", steps=1, seconds=10, casts=5),
     Load("decode", "Graph-replayed decoding", "decode", steps=25, seconds=24, lead_in=1,
          processes=4, tail=True),
 )
@@ -48,13 +49,19 @@ def run_torch(benchmark: Benchmark, stage: Stage) -> None:
 
 def _compare(benchmark: Benchmark, stage: Stage, load: Load) -> dict[Variant, Timings]:
     timings = turns.prepare(stage, load)
-    before = stage.exporter.scrape()
-    turns.measure(stage, load, benchmark.scale, timings)
-    after = stage.exporter.scrape()
-    for variant in timings:
-        with stage.surviving(variant):
-            for worker in stage.of(variant)[:load.processes]:
-                stage.confirm(worker, after)
+    for cast in range(load.casts):
+        if cast > 0:
+            stage.replace([worker for variant in timings
+                           for worker in stage.of(variant)[:load.processes]],
+                          torch=load in TORCH_LOADS)
+            turns.prepare(stage, load)
+        before = stage.exporter.scrape()
+        turns.measure(stage, load, benchmark.scale, timings)
+        after = stage.exporter.scrape()
+        for variant in timings:
+            with stage.surviving(variant):
+                for worker in stage.of(variant)[:load.processes]:
+                    stage.confirm(worker, after)
     timings = {variant: timings[variant] for variant in timings if stage.of(variant)}
 
     bare = timings[BARE]

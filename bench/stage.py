@@ -81,6 +81,14 @@ class Stage:
                 worker.receive()
         return [worker for worker in workers if worker in self.workers]
 
+    def replace(self, workers: Sequence[Worker], torch: bool) -> None:
+        for worker in workers:
+            worker.kill()
+        for worker in workers:
+            worker.close()
+            self.workers.remove(worker)
+        self.start([worker.variant for worker in workers], torch)
+
     @contextlib.contextmanager
     def surviving(self, variant: Variant) -> Iterator[None]:
         """If a worker fails, its variant leaves the section and the others go on."""

@@ -1,56 +1,86 @@
-"""What hooks and windows together add, by means of pairs inside one process."""
-from dataclasses import dataclass
+"""What hooks and windows together add, by means of pairs inside the same processes."""
+import time
+from dataclasses import dataclass, replace
 from statistics import fmean
 
+from . import turns
 from .estimate import Estimate, split
 from .hooks import LAUNCH, ask_for_pairs
+from .overhead import RANKS
 from .stage import Benchmark, Stage, traced_share
 from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET
+from .worker import Worker
 
 # Only `sampled` has windows, and it takes many to know their mean.
 _SECONDS = {BARE: 4, LIGHT: 6, SAMPLED: 12}
 _WARM_UP_SECONDS = {SAMPLED: 2}
+# Turns of several of the governor's ticks, so that it sees the load's true rate.
+_RANKS = replace(RANKS, steps=24)
 
 
 @dataclass(frozen=True)
 class Pairing:
     load: str
-    function: str
+    function: str = ""
     threads: int = 1
     torch: bool = False
+    processes: int = 1
+    per_launch: bool = False
 
 
-_PAIRINGS = (Pairing("launch_loop", LAUNCH), Pairing("threads", LAUNCH, threads=8),
+_PAIRINGS = (Pairing("launch_loop", LAUNCH, per_launch=True),
+             Pairing("threads", LAUNCH, threads=8, per_launch=True),
+             Pairing(RANKS.name, processes=RANKS.processes),
              Pairing("decode", "cuGraphLaunch", torch=True))
 
 
+def pairs(pairing: Pairing, team: list[Worker], seconds: float) -> tuple[list[float], list[float]]:
+    """For each pair, the nanoseconds that the job's entry points add, and the driver's own."""
+    if len(team) == 1:
+        return ask_for_pairs(team[0], pairing.function, pairing.threads, seconds)
+    # Ranks must all change sides at the same step, so they are told when.
+    means: dict[str, list[float]] = {"turn": [], "raw_turn": []}
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for verb in ("turn", "raw_turn", "raw_turn", "turn"):
+            means[verb].append(fmean(turns.turn(team, _RANKS, verb)))
+    return [a - b for a, b in zip(means["turn"], means["raw_turn"])], means["raw_turn"]
+
+
+def _set_up(stage: Stage, pairing: Pairing, team: list[Worker]) -> None:
+    if pairing.torch:
+        team[0].ask("load", 0, pairing.load)
+    elif len(team) > 1:
+        turns.send_load(stage, team, _RANKS)
+        for worker in team:
+            worker.receive()
+
+
 def run(benchmark: Benchmark, stage: Stage) -> None:
-    pairings = [pairing for pairing in _PAIRINGS if pairing.load in benchmark.loads]
-    teams = [[stage.spawn(variant, pairing.torch) for variant in benchmark.among(*_SECONDS)]
-             for pairing in pairings]
+    jobs = [(pairing, [stage.spawn(variant, pairing.torch) for _ in range(pairing.processes)])
+            for pairing in _PAIRINGS if pairing.load in benchmark.loads
+            for variant in benchmark.among(*_SECONDS)]
     for worker in stage.workers:
         worker.receive()
     rows, data = [], {}
-    for pairing, team in zip(pairings, teams):
+    for pairing, team in jobs:
+        variant = team[0].variant
+        _set_up(stage, pairing, team)
+        pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
+        before = stage.exporter.scrape()
+        differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale)
+        after = stage.exporter.scrape()
         for worker in team:
-            variant = worker.variant
-            if pairing.torch:
-                worker.ask("load", 0, pairing.load)
-            call = (pairing.function, pairing.threads)
-            ask_for_pairs(worker, *call, _WARM_UP_SECONDS.get(variant, 0.2))
-            before = stage.exporter.scrape()
-            differences, raw = ask_for_pairs(worker, *call, _SECONDS[variant] * benchmark.scale)
-            after = stage.exporter.scrape()
             stage.confirm(worker, after)
 
-            added = Estimate.mean([fmean(part) for part in split(differences, 12)])
-            data[f"{variant.name} {pairing.load}"] = added
-            text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
-            if pairing.torch:
-                added *= 100 / fmean(raw)
-                text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
-            rows.append({"load": pairing.load, "variant": variant.name,
-                         "driver's, ns": f"{fmean(raw):.0f}", "added": text,
-                         "target": str(target or ""), "verdict": added.verdict(target),
-                         "traced": f"{traced_share(before, after, [worker]):.2%}"})
-    benchmark.report.table("Hooks and windows, paired inside one process", rows, data)
+        added = Estimate.mean([fmean(part) for part in split(differences, 12)])
+        data[f"{variant.name} {pairing.load}"] = added
+        text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
+        if not pairing.per_launch:
+            added *= 100 / fmean(raw)
+            text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
+        rows.append({"load": pairing.load, "variant": variant.name,
+                     "driver's, ns": f"{fmean(raw):.0f}", "added": text,
+                     "target": str(target or ""), "verdict": added.verdict(target),
+                     "traced": f"{traced_share(before, after, team):.2%}"})
+    benchmark.report.table("Hooks and windows, paired inside the same processes", rows, data)

@@ -102,4 +102,17 @@ inline Clock::time_point After(double seconds) {
          std::chrono::duration_cast<Nanoseconds>(std::chrono::duration<double>(seconds));
 }
 
+// Seconds of a framework's work between two launches.
+inline constexpr double kFrameworkPause = 20e-6;
+
+// Not inlined, so that every entry point is timed in the same code.
+[[gnu::noinline]] inline void LaunchSpaced(LaunchFunction launch, CUfunction kernel,
+                                           CUstream stream, int times) {
+  for (int i = 0; i < times; ++i) {
+    LaunchMany(launch, kernel, stream, 1);
+    for (const Clock::time_point end = After(kFrameworkPause); Clock::now() < end;) {
+    }
+  }
+}
+
 }  // namespace cupti_exporter::bench

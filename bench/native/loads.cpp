@@ -10,6 +10,7 @@
 
 #include "bench/native/gpu.h"
 #include "bench/native/launch_loop.h"
+#include "bench/native/raw_symbol.h"
 
 namespace cupti_exporter::bench {
 namespace {
@@ -61,22 +62,22 @@ std::uint64_t& MapCounter(const std::string& path) {
 }
 
 // One rank of a launch-bound job that meets the others after each step. The barrier file holds
-// the number of arrivals so far. The pause stands for a framework's work between launches.
+// the number of arrivals so far.
 Load Rank(const std::string& barrier_file, unsigned ranks) {
   constexpr int kLaunches = 200;
-  constexpr double kPauseSeconds = 20e-6;
   auto step = [arrivals = std::atomic_ref(MapCounter(barrier_file)), ranks, empty = Kernel("empty"),
-               stream = NewStream()] {
-    for (int i = 0; i < kLaunches; ++i) {
-      LaunchMany(JobsLaunch(), empty, stream, 1);
-      for (const Clock::time_point end = After(kPauseSeconds); Clock::now() < end;) {
-      }
-    }
-    Synchronize();
+               stream = NewStream()](void* launch, void* wait) {
+    LaunchSpaced(reinterpret_cast<LaunchFunction>(launch), empty, stream, kLaunches);
+    ThrowUnlessSuccess(reinterpret_cast<CUresult (*)()>(wait)(), "cuCtxSynchronize");
     const std::uint64_t everyone = (arrivals.fetch_add(1) / ranks + 1) * ranks;
     while (arrivals.load() < everyone) std::this_thread::yield();
   };
-  return {[step] { return NanosecondsOf(step); }, kLaunches};
+  const auto through = [&](auto find) {
+    return [step, launch = find("cuLaunchKernel"), wait = find("cuCtxSynchronize")] {
+      return NanosecondsOf([&] { step(launch, wait); });
+    };
+  };
+  return {through(DriverSymbol), kLaunches, through(RawSymbol)};
 }
 
 }  // namespace

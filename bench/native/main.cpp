@@ -1,5 +1,6 @@
 // The benchmark's native worker: `native_loads CORE...`. It answers each line on stdin with one
 // line of JSON; bench/worker.py lists the requests.
+#include <functional>
 #include <iostream>
 #include <sstream>
 #include <string>
@@ -22,7 +23,7 @@ void PrintList(const char* key, const std::vector<double>& values) {
   std::cout << ']';
 }
 
-void Turn(std::istream& request, const Load& load, int core) {
+void Turn(std::istream& request, const std::function<double()>& step, int core) {
   std::size_t most_steps = 0;
   double most_seconds = 0;
   request >> most_steps >> most_seconds;
@@ -30,7 +31,7 @@ void Turn(std::istream& request, const Load& load, int core) {
   {
     const Pinning pinning(core);
     const Clock::time_point end = After(most_seconds);
-    while (steps.size() < most_steps && Clock::now() < end) steps.push_back(load.step());
+    while (steps.size() < most_steps && Clock::now() < end) steps.push_back(step());
   }
   PrintList("step_ns", steps);
 }
@@ -83,7 +84,9 @@ void Serve(const std::vector<int>& cores) {
       load = MakeLoad(request, cores);
       std::cout << R"("launches_per_step": )" << load.launches_per_step;
     } else if (verb == "turn") {
-      Turn(request, load, core);
+      Turn(request, load.step, core);
+    } else if (verb == "raw_turn") {
+      Turn(request, load.raw_step, core);
     } else if (verb == "pair") {
       Pair(request, cores);
     } else if (verb == "known_times") {

@@ -2,35 +2,28 @@
 
 #include "bench/native/gpu.h"
 #include "bench/native/launch_loop.h"
+#include "bench/native/raw_symbol.h"
 
 namespace cupti_exporter::bench {
 namespace {
 
-// The shim interposes dlsym, so this asks the C library's own, found by version.
-void* RawSymbol(const std::string& name) {
-  void* library = dlopen("libdl.so.2", RTLD_NOW);
-  for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
-    const auto own_dlsym = reinterpret_cast<decltype(&dlsym)>(dlvsym(library, "dlsym", version));
-    void* symbol = own_dlsym != nullptr ? own_dlsym(DriverLibrary(), name.c_str()) : nullptr;
-    Dl_info home;
-    if (symbol != nullptr && dladdr(symbol, &home) != 0 &&
-        std::string_view(home.dli_fname).find("libcuda") != std::string_view::npos) {
-      return symbol;
-    }
-  }
-  throw std::runtime_error("cannot find the driver's own " + name);
-}
-
 // One copy of this loop serves both entry points, so that its alignment favours neither.
-template <typename... Arguments>
+template <int kCalls = 2000, typename... Arguments>
 [[gnu::noinline]] double NanosecondsPerCall(void* entry, Arguments... arguments) {
-  constexpr int kCalls = 2000;
   const auto function = reinterpret_cast<CUresult (*)(Arguments...)>(entry);
   ThrowUnlessSuccess(function(arguments...), "the paired call");
   return NanosecondsOf([&] {
            for (int i = 0; i < kCalls; ++i) function(arguments...);
          }) /
          kCalls;
+}
+
+// Less the pauses, in which the GPU keeps up. The driver's speed wanders, so the batches are short.
+double NanosecondsPerSpacedLaunch(void* entry, CUfunction kernel, CUstream stream) {
+  constexpr int kLaunches = 16;
+  const double all = NanosecondsOf(
+      [&] { LaunchSpaced(reinterpret_cast<LaunchFunction>(entry), kernel, stream, kLaunches); });
+  return all / kLaunches - kFrameworkPause * 1e9;
 }
 
 template <typename Batch>
@@ -70,6 +63,24 @@ PairedCalls PairCalls(const std::string& function, int threads, double seconds,
     LaunchLoop loop(threads, cores);
     return Alternate(function, seconds, cores[0], [&](void* entry) {
       return loop.Batch(reinterpret_cast<LaunchFunction>(entry)) / loop.launches_per_batch();
+    });
+  }
+  if (function == "spaced_launches") {
+    return Alternate("cuLaunchKernel", seconds, cores[0],
+                     [empty = Kernel("empty"), stream = NewStream()](void* entry) {
+                       return NanosecondsPerSpacedLaunch(entry, empty, stream);
+                     });
+  }
+  if (function == "cuMemcpyHtoDAsync") {
+    constexpr std::size_t kBytes = 1024;
+    void* pinned = nullptr;
+    CUdeviceptr on_gpu = 0;
+    CUDA_CALL(cuMemAllocHost, &pinned, kBytes);
+    CUDA_CALL(cuMemAlloc, &on_gpu, kBytes);
+    return Alternate(function + "_v2", seconds, cores[0], [&, stream = NewStream()](void* entry) {
+      const double each = NanosecondsPerCall<100>(entry, on_gpu, pinned, kBytes, stream);
+      Synchronize();
+      return each;
     });
   }
   throw std::invalid_argument("cannot pair calls of " + function);

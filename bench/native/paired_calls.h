@@ -11,8 +11,8 @@ struct PairedCalls {
   std::vector<double> hooked_ns, raw_ns;  // Per call, one for each pair of batches.
 };
 
-// `function` is cuCtxGetDevice, cuDevicePrimaryCtxGetState or cuLaunchKernel. Only launches use
-// more than one thread.
+// `function` is cuCtxGetDevice, cuDevicePrimaryCtxGetState, cuMemcpyHtoDAsync, spaced_launches or
+// cuLaunchKernel. Only the last uses more than one thread.
 PairedCalls PairCalls(const std::string& function, int threads, double seconds,
                       const std::vector<int>& cores);
 
