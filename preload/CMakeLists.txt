@@ -35,6 +35,7 @@ add_library(shim_logic STATIC
   progress/cadence.cpp
   progress/host_exchanges.cpp
   progress/launch_log.cpp
+  progress/launch_times.cpp
   progress/pattern_search.cpp
   progress/steady_sums.cpp
   progress/step_finder.cpp

@@ -8,6 +8,7 @@
 #include "preload/hooks/driver.h"
 #include "preload/hooks/entry_points.h"
 #include "preload/progress/host_exchanges.h"
+#include "preload/progress/launch_stamps.h"
 #include "preload/sampling/sampler.h"
 #include "preload/state/api_errors.h"
 #include "preload/state/contexts.h"
@@ -31,9 +32,10 @@ struct alignas(64) Process {
   Load ReadLoad(bool with_calls) const;
 
   // Stream captures in progress. While there are none, no launch needs to ask about its stream. It
-  // shares a cache line with the mode, which a launch reads too.
+  // shares a cache line with the stamps and the mode, which a launch reads too.
   std::atomic<int> captures = 0;
   std::atomic<bool> on_timeline = false;  // The recorder's on(), in that cache line too.
+  LaunchStamps stamps;
   ModeControl mode;
   const Settings settings;
   const Driver driver;

@@ -76,12 +76,11 @@ class Call {
       return 1;
     }
     counters_.random = counters_.random * 1664525 + 1013904223;
-    constexpr std::uint32_t kThinned = kSampleEvery * Counters::kThinning;
     if (counters_.random > UINT32_MAX / kSampleEvery) [[likely]] {
       return 0;
     }
-    if (!counters_.IsDense()) return kSampleEvery;
-    return counters_.random > UINT32_MAX / kThinned ? 0 : kThinned;
+    if (process->stamps.stride() < LaunchStamps::kLongestStride) return kSampleEvery;
+    return counters_.random > UINT32_MAX / kSampleEveryIfDense ? 0 : kSampleEveryIfDense;
   }
 
   template <typename... Arguments>
@@ -112,6 +111,7 @@ class Call {
  private:
   static constexpr std::uint64_t kAlwaysTimed = 1024;
   static constexpr std::uint32_t kSampleEvery = 64;
+  static constexpr std::uint32_t kSampleEveryIfDense = 1024;
 
   static bool OnTimeline() { return process->on_timeline.load(std::memory_order_relaxed); }
 

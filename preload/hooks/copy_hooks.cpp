@@ -31,7 +31,7 @@ void Count(const Call& call, Direction direction, const CopyTotals& totals, CUst
   work.CountInto(counters, process->shapes, 1);
   counters.copies[context.gpu][static_cast<size_t>(direction)].pageable_bytes.Add(
       totals.pageable_bytes);
-  counters.Launched(work.shape);
+  process->stamps.Log(counters, work.shape);
 }
 
 template <typename... Arguments>

@@ -148,7 +148,7 @@ CUresult Launch(CUgraphExec handle, CUstream stream) {
     Counters& counters = call.counters();
     counters.shapes[shape].Add(1);
     counters.gpu_graph_launches[exec->gpu].Add(1);
-    counters.Launched(shape);
+    process->stamps.Log(counters, shape);
     counters.graph_nodes.Add(exec->work_items.load(std::memory_order_relaxed));
   }
   return result;

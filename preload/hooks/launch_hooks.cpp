@@ -14,7 +14,8 @@ namespace {
   Counters& counters = call.counters();
   counters.shapes[shape].Add(1);
   counters.context_launches[context_counter].Add(1);
-  counters.Launched(shape);
+  process->stamps.Log(counters, shape,
+                      process->shapes.interest(shape).marks_steps.load(std::memory_order_relaxed));
 }
 
 void DescribeAndCount(const Call& call, const KernelLaunch& launch, const Geometry& geometry,

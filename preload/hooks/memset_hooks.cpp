@@ -21,7 +21,7 @@ CUresult Fill(std::uint64_t bytes, Arguments... arguments) {
     if (IsCapturing(stream)) return;
     const ShapeId shape = shape_in(ContextOf(stream));
     call.counters().shapes[shape].Add(1);
-    call.counters().Launched(shape);
+    process->stamps.Log(call.counters(), shape);
   });
 }
 

@@ -14,6 +14,7 @@ struct Beat {
   std::uint16_t symbol = 0;   // The same for launches of one kernel, or of graphs that are alike.
   bool is_graph = false;
   bool optimizes = false;  // It is, or holds, a kernel of an optimiser.
+  bool vague = false;      // As in LoggedLaunch.
 };
 
 }  // namespace cupti_exporter

@@ -39,7 +39,7 @@ bool Cadence::Add(const Mark& mark, StepTally& tally) {
   latest_steps_[steps_++ % latest_steps_.size()] = kernels;
   regularity_ += ((AreAlike(kernels, sorted[sorted.size() / 2]) ? 1 : 0) - regularity_) / 32;
   // A quarter more than all but the longest eighth: an evaluation, or autotuning, lay in between.
-  if (kernels * 4 > sorted[sorted.size() * 7 / 8] * 5) {
+  if (kernels * 4 > sorted[sorted.size() * 7 / 8] * 5 || mark.vague || before->vague) {
     tally.AddUntimed();
   } else {
     tally.Add(mark.time - before->time);

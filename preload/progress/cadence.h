@@ -13,6 +13,7 @@ namespace cupti_exporter {
 struct Mark {
   Nanos time;
   std::uint64_t position;  // The number of kernels until then.
+  bool vague = false;      // As in LoggedLaunch.
 };
 
 // The distance between marks in which the median kernel lies. Marks come in bursts, so most

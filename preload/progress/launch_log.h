@@ -3,28 +3,26 @@
 #include <map>
 #include <vector>
 
-#include "preload/state/counters.h"
+#include "preload/progress/launch_stamps.h"
+#include "preload/progress/launch_times.h"
 
 namespace cupti_exporter {
 
-// Reads what Counters::Launched has logged. One thread calls it.
+// Reads what LaunchStamps has logged, and sets its stride. One thread calls it.
 class LaunchLog {
  public:
-  struct Entry {
-    Nanos time;  // When the call returned, on the steady clock.
-    ShapeId shape;
-  };
-
-  explicit LaunchLog(const CounterBlocks& counters) : counters_(counters) {}
+  LaunchLog(const CounterBlocks& counters, LaunchStamps& stamps)
+      : counters_(counters), stamps_(stamps) {}
 
   // The launches of all threads since the last call, in order of time. Of a thread that has made
   // more than its log holds, the earliest are missing.
-  const std::vector<Entry>& Read();
+  const std::vector<LoggedLaunch>& Read();
 
  private:
   const CounterBlocks& counters_;
+  LaunchStamps& stamps_;
   std::map<const Counters*, std::uint64_t> read_;
-  std::vector<Entry> entries_;
+  std::vector<LoggedLaunch> entries_;
   Nanos time_ = SteadyNow();
   std::uint64_t ticks_ = Ticks();
 };

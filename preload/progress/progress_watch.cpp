@@ -42,7 +42,7 @@ wire::Calls SumOfCalls(const CounterBlocks& counters, const std::vector<std::uin
 }  // namespace
 
 void ProgressWatch::Look(bool last) {
-  for (const LaunchLog::Entry& launch : log_.Read()) Follow(launch);
+  for (const LoggedLaunch& launch : log_.Read()) Follow(launch);
   now_ = SteadyNow();
   CountCalls();
   blocked_ = blocked_calls_.Look(process_.counters, now_, pauses_.last_launch());
@@ -50,7 +50,7 @@ void ProgressWatch::Look(bool last) {
   steps_.Review(now_, last);
 }
 
-void ProgressWatch::Follow(const LaunchLog::Entry& launch) {
+void ProgressWatch::Follow(const LoggedLaunch& launch) {
   if (launches_++ == 0) loaded_ = launch.time;
   pauses_.Launched(launch.time);
   // The acquire in size() makes the shape visible.
@@ -62,9 +62,14 @@ void ProgressWatch::Follow(const LaunchLog::Entry& launch) {
   const std::size_t known = symbols_.size();
   Beat beat = symbols_.Of(launch.shape);
   beat.time = launch.time;
+  beat.vague = launch.vague;
   if (symbols_.size() != known) NoteNovelty(launch.time);
   if (++kernels_by_gpu_[shape.gpu] > 2 * kernels_by_gpu_[followed_gpu_]) followed_gpu_ = shape.gpu;
-  if (shape.gpu == followed_gpu_ && process_.settings.nvtx_step.empty()) steps_.Add(beat);
+  if (shape.gpu != followed_gpu_ || !process_.settings.nvtx_step.empty()) return;
+  steps_.Add(beat);
+  // Written only on a change, since the hooks read its cache line.
+  std::atomic<bool>& marks_steps = process_.shapes.interest(launch.shape).marks_steps;
+  if (const bool marks = steps_.MayMark(beat); marks != marks_steps) marks_steps = marks;
 }
 
 void ProgressWatch::CountCalls() {

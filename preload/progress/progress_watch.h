@@ -23,7 +23,7 @@ class ProgressWatch {
   static constexpr Nanos kPeriod = 100 * kMillisecond;
 
   explicit ProgressWatch(Process& of)
-      : process_(of), log_(of.counters), symbols_(of.shapes, of.graphs) {}
+      : process_(of), log_(of.counters, of.stamps), symbols_(of.shapes, of.graphs) {}
 
   // At least once in kPeriod.
   void Look(bool last);
@@ -35,7 +35,7 @@ class ProgressWatch {
   void Fill(wire::SnapshotT& snapshot);
 
  private:
-  void Follow(const LaunchLog::Entry& launch);
+  void Follow(const LoggedLaunch& launch);
   void CountCalls();
   void NoteNovelty(Nanos time);
   Nanos TimeInLongCalls() const;

@@ -24,7 +24,7 @@ constexpr Nanos kRestAfterSearch = 100 * kMicrosecond;
 
 void StepFinder::Add(const Beat& beat) {
   position_ += beat.kernels;
-  const Mark mark{beat.time, position_};
+  const Mark mark{beat.time, position_, beat.vague};
   if (updates_) {
     if (beat.optimizes) updates_->Add(mark, update_tally_);
     return;
@@ -99,7 +99,8 @@ void StepFinder::ReviewPattern(Nanos now, bool last) {
     position += beat.kernels;
     if (beat.symbol != marker_ || position < found->first_position) continue;
     if (pattern_began_ == 0) pattern_began_ = beat.time;
-    if (laps_->Add({beat.time, position_ - kernels + position}, lap_tally_)) last_lap_ = beat.time;
+    const Mark mark{beat.time, position_ - kernels + position, beat.vague};
+    if (laps_->Add(mark, lap_tally_)) last_lap_ = beat.time;
   }
 }
 

@@ -16,6 +16,11 @@ class StepFinder {
  public:
   void Add(const Beat& beat);
 
+  // Whether the times of steps may depend on the time of such a beat.
+  bool MayMark(const Beat& beat) const {
+    return beat.optimizes || (!updates_ && laps_ && beat.symbol == marker_);
+  }
+
   // The job has met a new kernel or loaded code. Start-up and autotuning are loops too.
   void NoteNovelty(Nanos time) { settled_since_ = time; }
 

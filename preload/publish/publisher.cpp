@@ -66,8 +66,11 @@ void Publisher::Run() {
   auto due = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
   while (!finished_) {
+    // Mode `off` is for good, and logs nothing.
     const auto next_look =
-        std::chrono::steady_clock::now() + std::chrono::nanoseconds(ProgressWatch::kPeriod);
+        process_.mode.get() == Mode::kOff
+            ? due
+            : std::chrono::steady_clock::now() + std::chrono::nanoseconds(ProgressWatch::kPeriod);
     const bool early = changed_.wait_until(
         lock, std::min(due, next_look), [&] { return exiting_ || urgent_asked_ > urgent_done_; });
     if (!early && next_look < due) {

@@ -57,14 +57,10 @@ struct Counters {
   static constexpr int kShapeBits = 16;
   static_assert(kMaxShapes <= std::size_t{1} << kShapeBits);
 
-  // A thread that launches very fast reads clocks this much less often. LaunchLog decides.
-  static constexpr std::uint32_t kThinning = 16;
-  bool IsDense() const { return __atomic_load_n(&dense, __ATOMIC_RELAXED); }
-
-  // Every launch of a kernel, copy, memset or graph ends with this.
-  [[gnu::always_inline]] void Launched(ShapeId shape) {
+  // For LaunchStamps::Log.
+  [[gnu::always_inline]] void Launched(ShapeId shape, bool stamped) {
     const std::uint64_t earlier = launches.Get();
-    const std::uint64_t stamp = !IsDense() || earlier % kThinning == 0 ? Ticks() : 0;
+    const std::uint64_t stamp = stamped ? Ticks() : 0;
     log[earlier % kLogEntries].Set(stamp << kShapeBits | shape);
     std::atomic_thread_fence(std::memory_order_release);  // For LaunchLog::Read.
     launches.Set(earlier + 1);
@@ -73,7 +69,6 @@ struct Counters {
   // One cache line. The stubs write `entered`, and `calls` below; see stub_layout.h.
   std::uint64_t entered;
   std::uint32_t random;
-  mutable bool dense;
   Counter launches;  // As in Load.
   Counter graph_nodes;
   Counter inside;  // The entry point of the hook that the thread is in, from 1; else 0.

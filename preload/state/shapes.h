@@ -52,7 +52,8 @@ struct Shape {
 using ShapeId = std::uint32_t;
 inline constexpr std::size_t kMaxShapes = 32768;
 
-// What the sampler wants of a shape's launches. A lost update costs a sample, no more.
+// What the sampler and the search for steps want of a shape's launches. A lost update costs a
+// sample, no more.
 struct Interest {
   static constexpr std::uint8_t kSpotsAtFirst = 16;
   static constexpr std::uint8_t kFewSpots = 4;
@@ -60,6 +61,7 @@ struct Interest {
   std::atomic<std::uint8_t> spots;  // How many more to time even between windows.
   std::atomic<bool> is_long;
   std::atomic<std::uint8_t> stalls;  // Samples in a row whose launch waited for its own gate.
+  std::atomic<bool> marks_steps;     // So each launch is stamped.
 
   bool any() const {
     return spots.load(std::memory_order_relaxed) != 0 || is_long.load(std::memory_order_relaxed);

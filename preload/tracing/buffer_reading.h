@@ -8,6 +8,7 @@
 #include "preload/hooks/entry_points.h"
 #include "preload/timeline/recorder.h"
 #include "preload/timing/record.h"
+#include "preload/tracing/clock_offset.h"
 #include "preload/tracing/cupti.h"
 
 namespace cupti_exporter {
@@ -46,7 +47,7 @@ struct BufferReading {
   std::uint64_t rejected = 0;
   std::unordered_map<const char*, std::uint32_t> name_ids{};
   std::uint64_t driver_calls = 0;
-  Nanos to_steady_clock = SteadyNow() - WallNow();
+  Nanos to_steady_clock = ClockOffset(WallNow, SteadyNow);
 
   template <typename Activity>
   TimelineEntry EntryOf(const Activity& activity, std::uint64_t track) const {

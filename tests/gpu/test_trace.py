@@ -62,7 +62,7 @@ def test_a_cupy_program_from_its_start(tmp_path, mode):
 @pytest.mark.timing
 @both_modes
 def test_a_running_pytorch_loop_twice(run, tmp_path, mode):
-    with run([sys.executable, PROGRAMS / "nvtx_loop.py"], mode) as job:
+    with run([sys.executable, PROGRAMS / "nvtx_loop.py", "4096"], mode) as job:
         for _ in range(2):
             with start_trace(job, tmp_path, "500ms") as tracing:
                 assert tracing.wait() == 0, tracing.stderr
@@ -85,8 +85,9 @@ def check_pytorch_loop(trace, mode):
     assert len({work.launcher.tid for work in steps[0]}) >= 2, "backward has a thread of its own"
     assert not any("overlapping" in each.track for each in trace.of("driver", "runtime"))
 
-    # The GPU is what a step waits for, so its last work ends just before the wait does.
+    # The batch is so large that a step waits for the GPU, whose last work then ends just before
+    # the wait does.
+    assert statistics.median(wait.end - wait.start for wait in waits) > 1_000_000
     lags = [wait.end - max(work.end for work in step) for step, wait in zip(steps, waits[1:])]
     print("ns from the last work to the end of the wait:", sorted(lags)[:: len(lags) // 8])
-    # Under CUPTI the wait itself takes about 0.1 ms longer.
-    assert statistics.median(lags) < (250_000 if mode == "exact" else 100_000)
+    assert statistics.median(lags) < 100_000

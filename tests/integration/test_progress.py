@@ -44,6 +44,22 @@ def test_each_optimizer_update_is_a_step_from_the_first(exporter, job_in_mode, m
     assert scrape.total("cuda_step_duration_seconds_count") == made + 24
 
 
+def test_fast_steps_are_all_timed_when_a_pause_comes_just_before_their_mark(exporter, job_in_mode):
+    job = job_in_mode("light")
+    *forward, update, _ = training_step(job)
+    made = run_until_steps_show(exporter, job, [*forward * 100, update])
+    before = job.seen_by(exporter)
+    for _ in range(40):
+        job.repeat(100, *forward)
+        time.sleep(0.002)
+        job.repeat(1, update)
+    after = job.finish(exporter)
+    assert after.total("cuda_steps_total") == made + 40
+    timed = "cuda_step_duration_seconds_count"
+    # The first may follow a mark from before the optimiser's kernel was known.
+    assert after.total(timed) - before.total(timed) >= 39
+
+
 def test_a_step_may_span_threads(exporter, job):
     calls = training_step(job)
     job.on("backward").use_gpu()

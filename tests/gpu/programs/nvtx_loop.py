@@ -1,4 +1,4 @@
-"""A PyTorch loop with NVTX ranges, which goes on until stdin ends."""
+"""A PyTorch loop with NVTX ranges, which goes on until stdin ends: `nvtx_loop.py [ROWS]`."""
 import os
 import select
 import sys
@@ -9,7 +9,7 @@ from torch.cuda import nvtx
 
 model = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(4))).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-batch = torch.randn(512, 2048).pin_memory()
+batch = torch.randn(int(sys.argv[1]) if sys.argv[1:] else 512, 2048).pin_memory()
 steps = 0
 seconds = 0.0
 while steps <= 20 or not select.select([sys.stdin], [], [], 0)[0]:

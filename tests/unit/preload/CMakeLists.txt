@@ -1,8 +1,10 @@
 add_executable(preload_tests
+  clock_offset_test.cpp
   governor_test.cpp
   gpu_time_test.cpp
   identity_test.cpp
   labels_test.cpp
+  launch_log_test.cpp
   leading_kernels_test.cpp
   modes_test.cpp
   progress_test.cpp

@@ -1,66 +1,14 @@
-// The launch log, pauses, blocked calls, host exchanges and steady sums.
+// Pauses, blocked calls, host exchanges and steady sums.
 #include <gtest/gtest.h>
-
-#include <set>
 
 #include "preload/progress/blocked_calls.h"
 #include "preload/progress/host_exchanges.h"
-#include "preload/progress/launch_log.h"
 #include "preload/progress/pauses.h"
 #include "preload/progress/steady_sums.h"
 #include "snapshot/collectives.h"
 
 namespace cupti_exporter {
 namespace {
-
-TEST(LaunchLog, MergesThreadsInOrderOfTimeAndReadsEachLaunchOnce) {
-  CounterBlocks counters;
-  const std::array blocks = {counters.Take(), counters.Take()};
-  const Nanos start = SteadyNow();
-  LaunchLog log(counters);
-  for (ShapeId shape = 0; shape < 100; ++shape) {
-    blocks[shape % 3 % 2]->Launched(shape);
-    for (const Nanos until = SteadyNow() + 5 * kMicrosecond; SteadyNow() < until;) {
-    }
-  }
-  const std::vector<LaunchLog::Entry> entries = log.Read();
-  ASSERT_EQ(entries.size(), 100U);
-  for (ShapeId shape = 0; shape < 100; ++shape) EXPECT_EQ(entries[shape].shape, shape);
-  EXPECT_GE(entries.front().time, start);
-  EXPECT_LE(entries.back().time, SteadyNow());
-  EXPECT_TRUE(log.Read().empty());
-}
-
-TEST(LaunchLog, KeepsTheLatestOfAThreadThatOutrunsIt) {
-  CounterBlocks counters;
-  Counters& block = *counters.Take();
-  LaunchLog log(counters);
-  for (std::size_t at = 0; at < 3 * Counters::kLogEntries; ++at) block.Launched(1);
-  block.Launched(2);
-  const auto& entries = log.Read();
-  EXPECT_LT(entries.size(), Counters::kLogEntries);
-  EXPECT_EQ(entries.back().shape, 2U);
-}
-
-TEST(LaunchLog, ThinsOutTheStampsOfALoneDenseThreadAndLosesNoLaunch) {
-  CounterBlocks counters;
-  Counters& block = *counters.Take();
-  LaunchLog log(counters);
-  // Enough to be dense however long this takes.
-  block.launches.Add(std::uint64_t{1} << 32);
-  log.Read();
-  for (int at = 0; at < 64; ++at) block.Launched(3);
-  std::set<Nanos> times;
-  const auto& entries = log.Read();
-  for (const auto& entry : entries) times.insert(entry.time);
-  EXPECT_EQ(std::ranges::count(entries, 3U, &LaunchLog::Entry::shape), 64);
-  EXPECT_LE(times.size(), 4U);
-
-  block.launches.Add(std::uint64_t{1} << 32);
-  counters.Take()->Launched(4);
-  log.Read();
-  EXPECT_FALSE(block.IsDense());
-}
 
 TEST(Pauses, AreLongGapsThatNoCallExplains) {
   Pauses pauses;

@@ -83,6 +83,29 @@ TEST_F(Steps, AreOptimizerUpdatesThroughWarmUpAndEvaluation) {
   Expect("optimizer", 300, kPass + kOptimizer);
 }
 
+TEST_F(Steps, WhoseMarkHasNoSureTimeAreCountedButNotTimed) {
+  for (int step = 0; step < 400; ++step) {
+    Kernels(0, 200);
+    Launch({.symbol = 300, .optimizes = true, .vague = step == 1 || step == 300});
+  }
+  Expect("optimizer", 400, 201);
+  const auto counts = finder.Steps()->durations->counts;
+  EXPECT_EQ(std::accumulate(counts.begin(), counts.end(), 0.0), 400 - 1 - 4);
+}
+
+TEST_F(Steps, WantTheTimesOfOptimizersAndOfOneSymbolOfAPattern) {
+  const auto wanted = [&] {
+    return std::ranges::count_if(
+        seen, [&](std::uint16_t symbol) { return finder.MayMark({.symbol = symbol}); });
+  };
+  ForwardAndBackward();
+  EXPECT_TRUE(finder.MayMark({.optimizes = true}));
+  EXPECT_EQ(wanted(), 0);
+  for (int step = 1; step < 300; ++step) ForwardAndBackward();
+  Expect("pattern", 300, kPass);
+  EXPECT_EQ(wanted(), 1);
+}
+
 TEST_F(Steps, AreWholeUpdatesWithGradientAccumulation) {
   for (int step = 0; step < 8; ++step) {
     for (int batch = 0; batch < 200; ++batch) ForwardAndBackward();
