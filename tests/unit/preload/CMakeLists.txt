@@ -5,6 +5,7 @@ add_executable(preload_tests
   identity_test.cpp
   labels_test.cpp
   launch_log_test.cpp
+  launchers_test.cpp
   leading_kernels_test.cpp
   modes_test.cpp
   progress_test.cpp

@@ -4,32 +4,12 @@
 
 #include <atomic>
 #include <map>
-#include <set>
 #include <thread>
+
+#include "tests/unit/preload/identified.h"
 
 namespace cupti_exporter {
 namespace {
-
-using CommandLine = std::vector<std::string>;
-using Variables = std::map<std::string, std::string>;
-
-Identity IdentifiedIn(const Lineage& lineage, const Variables& variables,
-                      const std::string& host = "host", const Settings& settings = {}) {
-  return Identify(settings, {lineage, host, [&](const char* name) {
-                               const auto found = variables.find(name);
-                               return found == variables.end() ? nullptr : found->second.c_str();
-                             }});
-}
-
-Identity Identified(const CommandLine& words, const Variables& variables = {},
-                    const Settings& settings = {}) {
-  return IdentifiedIn({{words}}, variables, "host", settings);
-}
-
-Variables With(Variables more, const Variables& rest) {
-  more.insert(rest.begin(), rest.end());
-  return more;
-}
 
 TEST(Identity, NamesTheProgramAndNeverAnArgument) {
   const std::map<CommandLine, std::string> names = {
@@ -81,158 +61,6 @@ TEST(Identity, NamesWhatHasNoScriptOfItsOwn) {
   const Ancestor code{{"python", "-c", "secret"}};
   EXPECT_EQ(IdentifiedIn({code, {{"bash", "/x/eval.sh", "secret"}}}, {}).workload, "eval.sh");
   EXPECT_EQ(IdentifiedIn({code, {{"bash", "-c", "secret"}}}, {}).workload, "python -c");
-}
-
-std::string PlaceOf(const Identity& found) {
-  return found.rank + '/' + found.local_rank + '/' + found.world_size;
-}
-
-// As `srun --pty bash` and `srun vllm serve` leave them.
-Variables OnlyTask() {
-  return {{"SLURM_JOB_ID", "7"},
-          {"SLURM_STEP_ID", "0"},
-          {"SLURM_STEP_NUM_TASKS", "1"},
-          {"SLURM_PROCID", "0"},
-          {"SLURM_LOCALID", "0"}};
-}
-
-TEST(Launchers, TakesRankLocalRankAndSizeFromOneLauncher) {
-  const Variables batch = {{"SLURM_PROCID", "0"}, {"SLURM_LOCALID", "0"}, {"SLURM_NTASKS", "9"}};
-  const Variables task = With({{"SLURM_STEP_ID", "2"}, {"SLURM_STEP_NUM_TASKS", "4"}}, batch);
-  const std::vector<std::pair<Variables, std::string>> cases = {
-      {batch, "//"},
-      {With({{"SLURM_STEP_ID", "4294967290"}}, batch), "//"},
-      {task, "0/0/4"},
-      {With({{"RANK", "5"}}, task), "5//"},
-      {With({{"RANK", "-1"}}, task), "0/0/4"},
-      {With({{"PMI_RANK", "0"}, {"PMI_SIZE", "4"}}, task), "0/0/4"},
-      {With({{"PMI_RANK", "6"}, {"MPI_LOCALRANKID", "2"}, {"PMI_SIZE", "8"}}, task), "6/2/8"},
-      {With({{"OMPI_COMM_WORLD_RANK", "3"},
-             {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
-             {"OMPI_COMM_WORLD_SIZE", "6"}},
-            task),
-       "3/1/6"},
-      {{{"JAX_PROCESS_ID", "1"}, {"JAX_NUM_PROCESSES", "2"}, {"JOB_COMPLETION_INDEX", "7"}},
-       "1//2"},
-      {{{"JOB_COMPLETION_INDEX", "7"}, {"LOCAL_RANK", "1"}}, "7//"}};
-  for (const auto& [variables, expected] : cases) {
-    EXPECT_EQ(PlaceOf(Identified({"a"}, variables)), expected);
-  }
-}
-
-TEST(Launchers, RanksOnTwoNodesShareARunThatNoOtherHas) {
-  const Variables step = {
-      {"SLURM_JOB_ID", "7"}, {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}};
-  const Variables pod = {{"KUBERNETES_SERVICE_HOST", "k"}};
-  const std::vector<std::pair<const char*, Variables>> runs = {
-      {"SLURM_PROCID", step},
-      {"SLURM_PROCID", With({{"SLURM_STEP_ID", "1"}}, step)},
-      {"SLURM_PROCID", With({{"SLURM_RESTART_COUNT", "1"}}, step)},
-      {"RANK", With({{"SLURM_STEP_ID", "2"}, {"TORCHELASTIC_RUN_ID", "none"}}, step)},
-      {"RANK", {{"MASTER_ADDR", "a"}, {"MASTER_PORT", "1"}, {"TORCHELASTIC_RUN_ID", "none"}}},
-      {"RANK", {{"MASTER_ADDR", "a"}, {"MASTER_PORT", "2"}}},
-      {"RANK", {{"TORCHELASTIC_RUN_ID", "mine"}}},
-      {"OMPI_COMM_WORLD_RANK", With({{"PMIX_NAMESPACE", "x"}}, step)},
-      {"OMPI_COMM_WORLD_RANK", With({{"PMIX_NAMESPACE", "y"}}, step)},
-      {"JAX_PROCESS_ID", {{"JAX_COORDINATOR_ADDRESS", "a:9"}}},
-      {"JOB_COMPLETION_INDEX", pod}};
-  std::set<std::string> ids = {""};
-  for (const auto& [rank, shared] : runs) {
-    const auto of = [&, name = rank, rest = shared](const std::string& n) {
-      return IdentifiedIn({{{"a"}, n, n}}, With({{name, n}}, rest), "llama-" + n).run_id;
-    };
-    EXPECT_EQ(of("0"), of("1")) << rank;
-    EXPECT_TRUE(ids.insert(of("0")).second) << of("0");
-  }
-  for (const char* id : {"7", "7.1", "7-r1", "7.2", "mine"}) EXPECT_TRUE(ids.contains(id)) << id;
-}
-
-// The ranks of one run may have different releases.
-TEST(Launchers, ARunOnSeveralNodesKeepsItsId) {
-  const Variables torch = {{"RANK", "1"}, {"MASTER_ADDR", "a"}, {"MASTER_PORT", "29500"}};
-  EXPECT_EQ(Identified({"a"}, torch).run_id, "4ec0e2c8b0");
-  const Variables pod = With({{"KUBERNETES_SERVICE_HOST", "k"}}, torch);
-  EXPECT_EQ(IdentifiedIn({{{"a"}}}, pod, "bert-worker-0").run_id, "4ef2aadc80");
-  const Variables mpirun = {{"OMPI_COMM_WORLD_RANK", "1"}, {"PMIX_NAMESPACE", "prterun-a-1@1"}};
-  EXPECT_EQ(Identified({"a"}, mpirun).run_id, "d6a8e2cd24");
-}
-
-TEST(Launchers, APyTorchJobIsOneRunWhateverItsMasterCallsItself) {
-  const Variables pod = {{"KUBERNETES_SERVICE_HOST", "k"}, {"NODE_NAME", "n1"}};
-  const Identity master = IdentifiedIn(
-      {{{"a"}}}, With({{"RANK", "0"}, {"MASTER_ADDR", "localhost"}}, pod), "bert-master-0");
-  const Identity worker = IdentifiedIn(
-      {{{"a"}}}, With({{"RANK", "1"}, {"MASTER_ADDR", "bert-master-0"}}, pod), "bert-worker-0");
-  EXPECT_EQ(master.run_id, worker.run_id);
-  EXPECT_EQ(worker.job_id, "bert");
-  EXPECT_EQ(worker.node, "n1");
-}
-
-TEST(Launchers, TwoRunsOfABatchScriptDifferOnlyInTheirMark) {
-  const Variables batch = {{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}};
-  const Ancestor script{{"bash", "job"}, "1", "script"};
-  const Identity first = IdentifiedIn({{{"a"}, "2", "first"}, script}, batch);
-  EXPECT_EQ(first.run_id, "7" + first.run_mark);
-  EXPECT_NE(first.run_id, IdentifiedIn({{{"a"}, "3", "second"}, script}, batch).run_id);
-  const Variables task = {
-      {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "1"}, {"SLURM_TASK_PID", "2"}};
-  EXPECT_EQ(IdentifiedIn({{{"a"}, "2", "first"}}, With(task, batch)).run_id, "7");
-}
-
-TEST(Launchers, LightningHasRanksOnOneMachineAndStaysInTheRunOfItsScript) {
-  const Variables second = {{"LOCAL_RANK", "1"}, {"WORLD_SIZE", "2"}, {"MASTER_ADDR", "127.0.0.1"}};
-  const Ancestor script{{"python", "train.py"}, "1", "script"};
-  const Ancestor child{{"/bin/python", "/x/train.py"}, "2", "child", true};
-  for (const Variables& outer : {Variables{}, OnlyTask()}) {
-    const Identity found = IdentifiedIn({child, script}, With(second, outer));
-    EXPECT_EQ(PlaceOf(found), "1/1/2");
-    EXPECT_EQ(found.run_id, IdentifiedIn({script}, outer).run_id);
-  }
-  EXPECT_EQ(PlaceOf(Identified({"a"}, With({{"MASTER_ADDR", "node0"}}, second))), "//");
-  const Variables tasks = With({{"SLURM_STEP_NUM_TASKS", "4"}}, OnlyTask());
-  EXPECT_EQ(PlaceOf(Identified({"a"}, With(second, tasks))), "0/0/4");
-}
-
-TEST(Launchers, AVllmWorkerHasItsRankInItsTitle) {
-  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP12_EP12"})), "12//");
-  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP1"}, OnlyTask())), "1//");
-  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_TP1"}, {{"RANK", "5"}})), "5//");
-  EXPECT_EQ(PlaceOf(Identified({"VLLM::Worker_PP1_TP1"})), "//");
-}
-
-TEST(Launchers, ARankCopiedFromOpenMpiStaysInItsRun) {
-  const Variables mpirun = {{"OMPI_COMM_WORLD_RANK", "1"},
-                            {"OMPI_COMM_WORLD_NODE_RANK", "0"},
-                            {"OMPI_COMM_WORLD_SIZE", "3"},
-                            {"PMIX_NAMESPACE", "prterun-a-1@1"},
-                            {"SLURM_JOB_ID", "7"}};
-  const Variables copied = With(
-      {{"RANK", "1"}, {"WORLD_SIZE", "3"}, {"MASTER_ADDR", "a"}, {"MASTER_PORT", "29500"}}, mpirun);
-  const std::string run = Identified({"a"}, mpirun).run_id;
-  EXPECT_EQ(Identified({"a"}, copied).run_id, run);
-  const Variables daemons = {{"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}};
-  EXPECT_EQ(Identified({"a"}, With(daemons, copied)).run_id, run);
-  EXPECT_NE(Identified({"a"}, With({{"PMIX_NAMESPACE", "prterun-a-2@1"}}, copied)).run_id, run);
-}
-
-TEST(Launchers, ProcessesWithNoRankShareTheRunOfTheirLeader) {
-  const auto run = [](const std::string& pod, const Variables& variables) {
-    return IdentifiedIn({{{"a"}, "1", pod}}, variables, pod).run_id;
-  };
-  for (const char* name : {"LWS_LEADER_ADDRESS", "JAX_COORDINATOR_ADDRESS"}) {
-    EXPECT_EQ(run("a", {{name, "vllm-0.vllm.ml"}}), run("b", {{name, "vllm-0.vllm.ml"}}));
-    EXPECT_NE(run("a", {{name, "vllm-0.vllm.ml"}}), run("a", {{name, "vllm-1.vllm.ml"}}));
-  }
-  EXPECT_EQ(run("a", {{"LWS_LEADER_ADDRESS", "x"}, {"LWS_GROUP_SIZE", "1"}}), run("a", {}));
-  EXPECT_EQ(run("a", {{"JAX_COORDINATOR_ADDRESS", "localhost:9"}}), run("a", {}));
-}
-
-TEST(Launchers, AJobIdIsNeverRaysMarkForNone) {
-  const Variables early = {{"RAY_JOB_ID", "ffffffff"}};
-  EXPECT_EQ(Identified({"a"}, early).job_id, "");
-  EXPECT_EQ(Identified({"a"}, {{"RAY_JOB_ID", "02000000"}}).job_id, "02000000");
-  EXPECT_EQ(Identified({"a"}, With({{"LWS_LEADER_ADDRESS", "v-0.v.ml"}}, early)).job_id,
-            "v-0.v.ml");
 }
 
 TEST(SettledIdentity, FollowsAChangeThatLastsAndNeverGoesBack) {
