@@ -57,7 +57,9 @@ add_library(exporter STATIC
   summary/occupancy.cpp
   summary/report.cpp
   summary/text.cpp
+  top/gpu_section.cpp
   top/grid.cpp
+  top/ranks.cpp
   top/rates.cpp
   top/sections.cpp
   top/state.cpp

@@ -58,16 +58,14 @@ class CommandLine {
         ->required();
     CLI::App* summary =
         Add("summary", "Print the kernel, copy and API tables, and what slows the job");
-    summary->add_option("--pid", given_.pids, "Only these processes.")->type_name("PID");
-    summary->add_flag("--json", given_.json, "Print JSON, for scripts.");
+    AddProcessChoice(*summary, given_.summary, "Sum up this recording instead.");
+    summary->add_flag("--json", given_.summary.json, "Print JSON, for scripts.");
 
     CLI::App* top = Add("top", "Show GPUs, processes and kernels live");
-    top->add_option("--pid", given_.top.pids, "Only these processes.")->type_name("PID");
+    AddProcessChoice(*top, given_.top, "Show this recording instead.");
     top->add_option("-n,--count", given_.top.count,
                     "Print this many plain frames, a second apart; 0 for no end.")
         ->type_name("N");
-    top->add_option("--replay", given_.top.recording, "Show this recording instead.")
-        ->type_name("DIR");
 
     CLI::App* record = Add("record", "Save snapshots as they change, for serve --replay");
     record->add_option("DIR", given_.path, "Folder to save them in.")->required();
@@ -154,6 +152,11 @@ class CommandLine {
           ->group("Settings");
     }
     return command;
+  }
+
+  static void AddProcessChoice(CLI::App& command, auto& of, const std::string& replay_help) {
+    command.add_option("--pid", of.pids, "Only these processes.")->type_name("PID")->delimiter(',');
+    command.add_option("--replay", of.recording, replay_help)->type_name("DIR");
   }
 
   void AddTimeout(CLI::App& command, const std::string& help) {

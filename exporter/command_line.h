@@ -19,6 +19,7 @@ struct Arguments {
   std::string web_config_file;
   RunOptions run;
   TraceOptions trace{0, {}, {}, {"trace.json"}};
+  SummaryOptions summary;
   TopOptions top;
   std::string path;
   std::string duration;
@@ -28,9 +29,7 @@ struct Arguments {
   std::string filter;
   ReplayPlan replay;
   bool devices = false;
-  bool json = false;
   std::optional<std::uint32_t> pid;
-  std::vector<std::uint32_t> pids;
 };
 
 // `words` follow the program's name. Returns an exit status if it has printed the help or the

@@ -34,7 +34,7 @@ int Execute(std::vector<std::string> words) {
   const Configuration configuration = Configure(given.flags, given.config_file);
   SetLogLevel(configuration.settings.log_level);
   if (name == "env") return PrintEnvironment(configuration);
-  if (name == "summary") return PrintSummary(configuration.settings, given.pids, given.json);
+  if (name == "summary") return PrintSummary(configuration.settings, given.summary);
   if (name == "top") return Top(configuration.settings, given.top);
   if (name == "record") return Record(configuration.settings, given.path, given.duration);
   if (name == "trace") {

@@ -29,10 +29,10 @@ std::string RoughTime(double nanoseconds) {
   if (nanoseconds < kNextUnit * 1e3) return ThreeDigits(nanoseconds / 1e3) + "us";
   if (nanoseconds < kNextUnit * 1e6) return ThreeDigits(nanoseconds / 1e6) + "ms";
   if (nanoseconds < 100e9) return ThreeDigits(nanoseconds / 1e9) + "s";
+  if (nanoseconds >= 360'000e9) return ThreeDigits(nanoseconds / 86400e9) + "d";
   const auto seconds = static_cast<std::uint64_t>(nanoseconds / 1e9);
   if (seconds < 3600) return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
-  if (seconds < 360'000) return fmt::format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);
-  return ThreeDigits(nanoseconds / 86400e9) + "d";
+  return fmt::format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);
 }
 
 std::string Size(double bytes, int decimals) {

@@ -27,6 +27,12 @@ struct TraceOptions {
   TraceDestination output;
 };
 
+struct SummaryOptions {
+  std::vector<std::uint32_t> pids;  // None means all.
+  std::string recording;            // Empty for live processes.
+  bool json = false;
+};
+
 struct TopOptions {
   std::vector<std::uint32_t> pids;     // None means all.
   std::string recording;               // Empty for live processes.
@@ -47,8 +53,7 @@ int PrintEnvironment(const Configuration& configuration);
 
 int InstallShim(const std::string& folder);
 
-// No `pids` means all.
-int PrintSummary(const Settings& settings, const std::vector<std::uint32_t>& pids, bool json);
+int PrintSummary(const Settings& settings, const SummaryOptions& options);
 
 int Top(const Settings& settings, const TopOptions& options);
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "exporter/commands/commands.h"
+#include "exporter/commands/recorded.h"
 #include "exporter/log.h"
 #include "exporter/processes/chosen.h"
 #include "exporter/processes/shared_folder.h"
@@ -8,22 +9,20 @@
 
 namespace cupti_exporter {
 
-int PrintSummary(const Settings& settings, const std::vector<std::uint32_t>& pids, bool json) {
-  Observation observation =
-      SharedFolder({settings.directory, settings.linger}).Observe(Clock::now());
-  for (std::size_t i = 0; i < kRejectionNames.size(); ++i) {
-    if (observation.rejected_files[i] == 0) continue;
-    Log(LogLevel::kWarn,
-        fmt::format("files skipped as {}: {}", kRejectionNames[i], observation.rejected_files[i]));
-  }
+int PrintSummary(const Settings& settings, const SummaryOptions& options) {
+  const bool live = options.recording.empty();
+  const std::string& source = live ? settings.directory : options.recording;
+  Observation observation = live ? SharedFolder({source, settings.linger}).Observe(Clock::now())
+                                 : EndOf(*OpenRecording(source));
+  for (const std::string& line : SkippedFiles(observation)) Log(LogLevel::kWarn, line);
 
-  RequirePids(observation, pids, settings.directory);
-  KeepPids(observation, pids);
+  RequirePids(observation, options.pids, source);
+  KeepPids(observation, options.pids);
   if (observation.processes.empty()) {
-    throw std::runtime_error("no process publishes to " + settings.directory +
+    throw std::runtime_error("no process publishes to " + source +
                              "; start one with `cupti-exporter run`");
   }
-  fmt::print("{}", json ? RenderSummaryJson(observation) : RenderSummary(observation));
+  fmt::print("{}", options.json ? RenderSummaryJson(observation) : RenderSummary(observation));
   return 0;
 }
 

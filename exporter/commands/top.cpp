@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "exporter/commands/commands.h"
+#include "exporter/commands/recorded.h"
 #include "exporter/processes/chosen.h"
 #include "exporter/processes/replay.h"
 #include "exporter/processes/shared_folder.h"
@@ -33,14 +34,12 @@ std::unique_ptr<ProcessSource> OpenSource(const Settings& settings, const TopOpt
     RequirePids(folder->Observe(Clock::now()), options.pids, settings.directory);
     return folder;
   }
-  try {
-    // Each lap's processes would linger beside those of the next.
-    return std::make_unique<Replay>(
-        options.recording,
-        std::min<std::chrono::nanoseconds>(settings.linger, std::chrono::seconds(2)), Clock::now());
-  } catch (const std::runtime_error& error) {
-    throw UsageError(error.what());
-  }
+  const std::shared_ptr<Recording> recording = OpenRecording(options.recording);
+  RequirePids(EndOf(*recording), options.pids, options.recording);
+  // Each lap's processes would linger beside those of the next.
+  return std::make_unique<Replay>(
+      recording, std::vector<Seat>(),
+      std::min<std::chrono::nanoseconds>(settings.linger, std::chrono::seconds(2)), Clock::now());
 }
 
 void ShowLive(ProcessSource& source, View& view) {

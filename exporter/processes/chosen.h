@@ -32,6 +32,17 @@ inline void KeepPids(Observation& observation, const std::vector<std::uint32_t>&
   });
 }
 
+// A line for each reason why a process may be missing.
+inline std::vector<std::string> SkippedFiles(const Observation& observation) {
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < kRejectionNames.size(); ++i) {
+    if (observation.rejected_files[i] == 0) continue;
+    lines.push_back(
+        fmt::format("files skipped as {}: {}", kRejectionNames[i], observation.rejected_files[i]));
+  }
+  return lines;
+}
+
 // A sort key that keeps the ranks of a run together, with rank 2 before rank 10.
 inline auto PlaceInList(const wire::SnapshotT& snapshot) {
   using Text = std::string_view;

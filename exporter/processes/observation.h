@@ -21,6 +21,11 @@ inline std::chrono::nanoseconds Elapsed(std::uint64_t from_ns, std::uint64_t to_
   return std::chrono::nanoseconds(to_ns > from_ns ? std::min(to_ns - from_ns, kLongest) : 0);
 }
 
+// So that no snapshot can take from a sum that it shares with others.
+inline void AddWithoutWrapping(std::uint64_t& sum, std::uint64_t amount) {
+  sum += std::min(amount, UINT64_MAX - sum);
+}
+
 // How long what is renewed every `period_ns` may go without, before it is stale.
 inline std::chrono::nanoseconds Patience(std::uint64_t period_ns) {
   return 3 * std::min<std::chrono::nanoseconds>(Elapsed(0, period_ns), std::chrono::hours(1)) +

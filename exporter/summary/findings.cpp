@@ -163,16 +163,18 @@ Found MemoryGrowing(const JobFacts& job) {
 
 std::string UnexplainedIdle(const JobFacts& job, const TimeShares& split) {
   std::string text = fmt::format(
-      "The GPU was idle {} of the time, for no cause that is looked for. The host paused for {} "
+      "The GPU was idle {} of the time, and no finding explains it. The host paused for {} "
       "of the time, waited for the GPU for {} and allocated memory for {}.",
       Percent(IdleShare(split)), Percent(OfWall(job, job.pause)), Percent(OfWall(job, job.waiting)),
       Percent(OfWall(job, job.allocating)));
   if (job.exchanging >= kMuchWaiting * job.wall) {
     text += fmt::format(
-        " It spent {} exchanging with other ranks through host memory, which "
+        " Since its start it spent {} exchanging with other ranks through host memory, which "
         "includes waiting for the slowest.",
         RoughTime(job.exchanging));
   }
+  if (job.shares_gpu)
+    text += " Another process used the same GPU, and its work can show as idle time here.";
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <tuple>
 
@@ -87,9 +88,27 @@ std::string NotJudged(const Verdict& verdict, const std::string& whose) {
                        : fmt::format("Nothing was judged{}: {}.", whose, verdict.why_not));
 }
 
+// A healthy job waits too, for as long as a step.
+bool InTrouble(const Job& job) {
+  const wire::SnapshotT& snapshot = *job.process->snapshot;
+  return job.state.alarming || top::FatalErrorOf(snapshot) != nullptr ||
+         (!job.state.detail.empty() && top::HasStopped(snapshot));
+}
+
+// A paragraph for each of the first few.
+std::string EachOf(const Group& group, auto say) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(group.size(), kMostNamed); ++i)
+    text += Paragraph("  ", say(*group[i]));
+  if (group.size() > kMostNamed)
+    text += fmt::format("  and {} more like these\n", group.size() - kMostNamed);
+  return text;
+}
+
 }  // namespace
 
-std::string RenderFindings(const std::vector<Job>& jobs) {
+std::string RenderFindings(const Report& report) {
+  const std::vector<Job>& jobs = report.jobs;
   if (jobs.empty()) return "";
   const bool any_gpu = std::ranges::any_of(
       jobs, [](const Job& job) { return !job.process->snapshot->gpus.empty(); });
@@ -97,6 +116,20 @@ std::string RenderFindings(const std::vector<Job>& jobs) {
     return jobs.size() > 1 ? " (" + Who(group) + ")" : "";
   };
   std::string text = "\nFindings\n";
+  Group troubled;
+  for (const Job& job : jobs) {
+    if (InTrouble(job)) troubled.push_back(&job);
+  }
+  text += EachOf(troubled, [&](const Job& job) {
+    if (const wire::ApiErrorT* fatal = top::FatalErrorOf(*job.process->snapshot)) {
+      return fmt::format("Fatal error{}: {} in {}.", whose({&job}), fatal->error, fatal->function);
+    }
+    std::string word = job.state.word;
+    word.front() = static_cast<char>(std::toupper(word.front()));
+    return word + whose({&job}) + ": " + job.state.detail + '.';
+  });
+  for (const std::string& line : report.about_ranks) text += Paragraph("  ", line + '.');
+
   const std::vector<Merged> findings = Merge(jobs);
   for (const Merged& merged : findings) {
     const Problem& problem = *merged.finding->problem;
@@ -118,7 +151,7 @@ std::string RenderFindings(const std::vector<Job>& jobs) {
       idle.push_back(&job);
     } else if (!verdict.not_judged.empty()) {
       unjudged[verdict.why_not].push_back(&job);
-    } else if (verdict.findings.empty()) {
+    } else if (verdict.findings.empty() && !InTrouble(job)) {
       healthy.push_back(&job);
     }
   }
@@ -126,11 +159,9 @@ std::string RenderFindings(const std::vector<Job>& jobs) {
     text += Paragraph(
         "  ", "None" + whose(healthy) + ": the GPU was kept busy, and no problem was found.");
   }
-  for (std::size_t i = 0; i < std::min(idle.size(), kMostNamed); ++i) {
-    text += Paragraph("  ", "Note" + whose({idle[i]}) + ": " + idle[i]->verdict.unexplained_idle);
-  }
-  if (idle.size() > kMostNamed)
-    text += fmt::format("  and {} more like these\n", idle.size() - kMostNamed);
+  text += EachOf(idle, [&](const Job& job) {
+    return "Note" + whose({&job}) + ": " + job.verdict.unexplained_idle;
+  });
   for (const auto& [reason, group] : unjudged)
     text += NotJudged(group.front()->verdict, whose(group));
   return text;

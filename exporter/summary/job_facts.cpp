@@ -102,6 +102,19 @@ void AddTensorActivity(const wire::SnapshotT& snapshot, const Observation& obser
   if (sm > 0) facts.tensor_to_sm = std::min(tensor / sm, 1.0);
 }
 
+bool UsedAGpuTogether(const wire::SnapshotT& one, const wire::SnapshotT& other) {
+  if (&one == &other || one.written_unix_ns <= other.started_unix_ns ||
+      other.written_unix_ns <= one.started_unix_ns) {
+    return false;
+  }
+  // A context alone, such as every rank may leave on GPU 0, takes no time.
+  const auto same_and_used = [](const auto& ours, const auto& theirs) {
+    return ours->uuid == theirs->uuid && ours->instance == theirs->instance &&
+           !ours->kernels.empty() && !theirs->kernels.empty();
+  };
+  return std::ranges::find_first_of(one.gpus, other.gpus, same_and_used) != one.gpus.end();
+}
+
 }  // namespace
 
 bool IsPlainMatrixKernel(std::string_view name) {
@@ -133,6 +146,10 @@ JobFacts FactsOf(const wire::SnapshotT& snapshot, const Observation& observation
     for (const auto& row : gpu->memory) {
       if (row->kind == wire::MemoryKind::device) facts.peak_memory += Real(row->peak_bytes);
     }
+  }
+  for (const auto* group : {&observation.processes, &observation.unlisted}) {
+    for (const Process& other : *group)
+      facts.shares_gpu = facts.shares_gpu || UsedAGpuTogether(snapshot, *other.snapshot);
   }
   AddPageableRate(snapshot, facts);
   AddKernels(snapshot, facts);

@@ -29,6 +29,7 @@ struct JobFacts {
 
   // Of its whole life.
   bool steps_are_guessed = false;
+  bool shares_gpu = false;
   double slow_step = 0;   // No longer than this are all but the slowest 1% of steps; 0 if unknown.
   double exchanging = 0;  // With other ranks, through host memory.
   std::optional<double> pageable_rate;  // Bytes a nanosecond, in their main direction.

@@ -80,6 +80,26 @@ Json SteadyJson(const Job& job) {
           {"last_rise_seconds", Measured(steady.memory_rises > 0, InSeconds(facts.last_rise))}};
 }
 
+Json FatalErrorJson(const wire::SnapshotT& snapshot) {
+  const wire::ApiErrorT* fatal = top::FatalErrorOf(snapshot);
+  if (fatal == nullptr) return {};
+  return {{"error", fatal->error}, {"function", fatal->function}};
+}
+
+Json BlockedJson(const wire::SnapshotT& snapshot) {
+  const std::optional<top::Wait> wait = top::WaitOf(snapshot);
+  if (!wait) return {};
+  return {{"function", TextOrNull(wait->function)},
+          {"seconds", InSeconds(wait->time_ns)},
+          {"last_kernel", TextOrNull(wait->last_kernel)}};
+}
+
+Json CollectivesJson(const top::Collectives& collectives) {
+  if (collectives.count == 0) return {};
+  return {{"count", collectives.count},
+          {"seconds", collectives.time_ns ? Json(InSeconds(*collectives.time_ns)) : Json()}};
+}
+
 Json JobJson(const Job& job) {
   const wire::SnapshotT& snapshot = *job.process->snapshot;
   Json steps;
@@ -108,6 +128,9 @@ Json JobJson(const Job& job) {
           {"rank", TextOrNull(snapshot.rank)},
           {"mode", snapshot.mode},
           {"running", job.process->up},
+          {"fatal_error", FatalErrorJson(snapshot)},
+          {"blocked", BlockedJson(snapshot)},
+          {"collectives", CollectivesJson(job.collectives)},
           {"steps", steps},
           {"steady", SteadyJson(job)},
           {"findings", findings},
@@ -133,5 +156,7 @@ Json ReportJson(const Report& report) {
 }  // namespace cupti_exporter::summary
 
 std::string cupti_exporter::RenderSummaryJson(const Observation& observation) {
-  return summary::ReportJson(summary::ReportOn(observation)).dump(2) + '\n';
+  // In ASCII, so that no name can reorder a terminal's line.
+  return summary::ReportJson(summary::ReportOn(observation)).dump(2, ' ', /*ensure_ascii=*/true) +
+         '\n';
 }

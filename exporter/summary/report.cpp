@@ -14,11 +14,11 @@ class Tally {
   Line& Add(std::string_view name, std::uint64_t count, const wire::Timing* timing) {
     Line& line = lines_[name];
     line.name = name;
-    line.calls += count;
+    AddWithoutWrapping(line.calls, count);
     if (timing == nullptr) return line;
-    line.timed_calls += count;
-    line.total_ns += timing->total_ns();
-    if (timing->max_ns() == 0) return line;
+    AddWithoutWrapping(line.timed_calls, count);
+    AddWithoutWrapping(line.total_ns, timing->total_ns());
+    if (timing->max_ns() == 0 || timing->min_ns() > timing->max_ns()) return line;
     line.min_ns = std::min(line.min_ns, timing->min_ns());
     line.max_ns = std::max(line.max_ns, timing->max_ns());
     return line;
@@ -75,12 +75,15 @@ Report ReportOn(const Observation& observation) {
   for (const Process& process : observation.processes) {
     const wire::SnapshotT& snapshot = *process.snapshot;
     const JobFacts facts = FactsOf(snapshot, observation);
-    jobs.push_back({&process, facts, Judge(facts), MeanStep(snapshot)});
+    jobs.push_back({&process, facts, Judge(facts), MeanStep(snapshot),
+                    top::StateOf(process, nullptr, observation.time),
+                    top::CollectivesIn(snapshot)});
     for (const auto& gpu : snapshot.gpus) {
       for (const auto& row : gpu->kernels) kernels.Add(*row, gpu->sm_limits.get());
       for (const auto& row : gpu->copies) {
-        copies.Add(EnumNameCopyDirection(row->direction), row->operations, row->timing.get())
-            .bytes += row->bytes;
+        Line& line =
+            copies.Add(EnumNameCopyDirection(row->direction), row->operations, row->timing.get());
+        AddWithoutWrapping(line.bytes, row->bytes);
       }
     }
     // A runtime call's time includes the driver calls that it makes, so each has its own 100%.
@@ -91,7 +94,11 @@ Report ReportOn(const Observation& observation) {
   }
   std::ranges::stable_sort(jobs, {},
                            [](const Job& job) { return PlaceInList(*job.process->snapshot); });
-  return {std::move(jobs), kernels.Sorted(), copies.Sorted(), runtime.Sorted(), driver.Sorted()};
+  std::vector<std::string> about_ranks = top::Laggards(observation.processes);
+  for (std::string& line : top::Stragglers(observation.processes))
+    about_ranks.push_back(std::move(line));
+  return {std::move(jobs),  kernels.Sorted(), copies.Sorted(),
+          runtime.Sorted(), driver.Sorted(),  std::move(about_ranks)};
 }
 
 }  // namespace cupti_exporter::summary

@@ -7,6 +7,8 @@
 
 #include "exporter/summary/findings.h"
 #include "exporter/summary/occupancy.h"
+#include "exporter/top/ranks.h"
+#include "exporter/top/state.h"
 
 namespace cupti_exporter::summary {
 
@@ -39,6 +41,8 @@ struct Job {
   JobFacts facts;
   Verdict verdict;
   std::optional<double> mean_step_ns;
+  top::State state;
+  top::Collectives collectives;
 };
 
 struct Report {
@@ -47,6 +51,7 @@ struct Report {
   Table copies;
   Table runtime;
   Table driver;
+  std::vector<std::string> about_ranks;  // Which rank the others wait for.
 };
 
 Report ReportOn(const Observation& observation);

@@ -57,8 +57,7 @@ std::string RenderLaunches(const Table& kernels) {
         occupancy ? units::Amount(occupancy->waves) : "-", limit, kernels[i].name);
   }
   if (rows.empty()) return "";
-  return "\nLaunches of the top kernels (shared memory is static+dynamic; occupancy is "
-         "theoretical)\n" +
+  return "\nLaunches of the top kernels (static+dynamic memory; theoretical occupancy)\n" +
          fmt::format(kColumns, "Grid", "Block", "Regs", "Shared bytes", "Occupancy", "Waves",
                      "Limited by", "Name") +
          rows;
@@ -69,11 +68,17 @@ std::string RenderJob(const Job& job) {
   std::string text =
       fmt::format("Process {} ({}), workload {}, {}{} mode, {}\n", snapshot.pid, snapshot.process,
                   snapshot.workload, snapshot.rank.empty() ? "" : "rank " + snapshot.rank + ", ",
-                  snapshot.mode, job.process->up ? "running" : "ended");
+                  snapshot.mode, job.state.word);
+  if (!job.state.detail.empty()) text += "  " + job.state.detail + '\n';
   if (snapshot.steps) {
     text += fmt::format("  {} steps{}, found by {}\n", snapshot.steps->count,
                         job.mean_step_ns ? " of " + units::RoughTime(*job.mean_step_ns) : "",
                         snapshot.steps->basis);
+  }
+  if (const auto& [count, time] = job.collectives; count > 0) {
+    text += fmt::format(
+        "  {} collectives{}\n", count,
+        time ? ", which took " + units::RoughTime(*time) + " with the waits for other ranks" : "");
   }
   if (job.facts.wall == 0) return text;
   text += fmt::format("  {} of steady work", units::RoughTime(job.facts.wall));
@@ -93,8 +98,7 @@ std::string RenderJobs(const std::vector<Job>& jobs) {
   if (jobs.size() > kMostListed) text += fmt::format("and {} more\n", jobs.size() - kMostListed);
   if (std::ranges::any_of(
           jobs, [](const Job& job) { return job.process->snapshot->mode == "sampled"; })) {
-    text +=
-        "In sampled mode calls are exact; GPU times and the times of launch calls are estimates.\n";
+    text += "In sampled mode counts are exact; GPU and launch times are estimates.\n";
   }
   return text;
 }
@@ -103,12 +107,24 @@ std::string RenderText(const Report& report) {
   return RenderJobs(report.jobs) + RenderTable("Kernels", report.kernels) +
          RenderLaunches(report.kernels) + RenderTable("Copies", report.copies) +
          RenderTable("Runtime API", report.runtime) + RenderTable("Driver API", report.driver) +
-         RenderFindings(report.jobs);
+         RenderFindings(report);
+}
+
+// A label value may hold these. They break a line, or turn the rest of it around.
+std::string WithoutLayoutControls(std::string text) {
+  constexpr std::string_view kReplacement = "\uFFFD";
+  for (std::size_t at = 0; (at = text.find('\xE2', at)) != text.npos; ++at) {
+    const std::string_view rest = std::string_view(text).substr(at + 1, 2);
+    const bool separates_or_embeds = rest >= "\x80\xA8" && rest <= "\x80\xAE";  // U+2028 to U+202E
+    const bool isolates = rest >= "\x81\xA6" && rest <= "\x81\xA9";             // U+2066 to U+2069
+    if (separates_or_embeds || isolates) text.replace(at, kReplacement.size(), kReplacement);
+  }
+  return text;
 }
 
 }  // namespace
 }  // namespace cupti_exporter::summary
 
 std::string cupti_exporter::RenderSummary(const Observation& observation) {
-  return summary::RenderText(summary::ReportOn(observation));
+  return summary::WithoutLayoutControls(summary::RenderText(summary::ReportOn(observation)));
 }

@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "exporter/top/ranks.h"
+
 namespace cupti_exporter::top {
 namespace {
 
@@ -72,6 +74,10 @@ std::optional<Rates> RatesBetween(const wire::SnapshotT& older, const wire::Snap
     rates.busy[{after->uuid, after->instance}] = busy;
   }
   rates.split = all.IfMeasured();
+  if (const std::optional<double> time = CollectivesIn(newer).time_ns) {
+    const double gain = *time - CollectivesIn(older).time_ns.value_or(0);
+    rates.in_collectives = std::clamp(gain / elapsed_ns, 0.0, 1.0);
+  }
   return rates;
 }
 

@@ -20,6 +20,7 @@ struct Rates {
   std::optional<TimeShares> split;  // Summed over the GPUs that have ever worked.
   std::map<std::pair<std::string, std::string>, double> busy;  // Ratios, by UUID and instance.
   std::map<std::string, KernelRate> kernels;
+  std::optional<double> in_collectives;  // A ratio, if it has made any and they were timed.
 };
 
 // By the snapshots' own clock. Nothing if that stood still or went back.

@@ -5,57 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exporter/units.h"
+#include "exporter/top/ranks.h"
 
 namespace cupti_exporter::top {
 namespace {
 
 using enum Column::Kind;
-using Number = std::optional<double>;
-
-std::string Ratio(Number ratio) { return ratio ? units::Percent(*ratio) : "-"; }
-
-std::string GpuLabel(const std::string& index, const DeviceKey& key) {
-  constexpr std::size_t kShortUuid = 8;
-  return (index.empty() ? key.first.substr(0, kShortUuid) : index) +
-         (key.second.empty() ? "" : ":" + key.second);
-}
-
-struct GpuFacts {
-  std::string label;
-  std::string name;
-  Number busy;
-  const wire::DeviceT* device = nullptr;
-
-  Number Reading(wire::Quantity quantity, std::string_view which = "") const {
-    if (device == nullptr) return {};
-    for (const auto& row : device->readings) {
-      if (row->quantity == quantity && row->label == which) return row->value;
-    }
-    return {};
-  }
-};
-
-Row GpuRow(const GpuFacts& gpu) {
-  using enum wire::Quantity;
-  constexpr double kGibibyte = 1 << 30;
-  const Number used = gpu.Reading(memory_used);
-  const Number total = gpu.Reading(memory_total);
-  const Number watts = gpu.Reading(power);
-  const Number celsius = gpu.Reading(temperature, "gpu");
-  return {
-      gpu.label,
-      gpu.name,
-      Ratio(gpu.Reading(utilization)),
-      Ratio(gpu.busy),
-      Ratio(gpu.Reading(sm_active)),
-      Ratio(gpu.Reading(tensor_active)),
-      Ratio(gpu.Reading(sm_occupancy)),
-      Ratio(gpu.Reading(dram_active)),
-      used && total ? fmt::format("{:.1f}/{:.0f} GiB", *used / kGibibyte, *total / kGibibyte) : "-",
-      watts ? fmt::format("{:.0f}W", *watts) : "-",
-      celsius ? fmt::format("{:.0f}C", *celsius) : "-"};
-}
 
 std::string Bar(const TimeShares& split) {
   constexpr double kCells = 20;
@@ -71,7 +26,7 @@ std::string Bar(const TimeShares& split) {
   return bar;
 }
 
-Number MeanBusy(const Rates* rates) {
+std::optional<double> MeanBusy(const Rates* rates) {
   if (rates == nullptr || rates->busy.empty()) return {};
   double sum = 0;
   for (const auto& [gpu, busy] : rates->busy) sum += busy;
@@ -96,6 +51,7 @@ Row ProcessRow(const Shown& shown) {
   return {std::to_string(snapshot.pid),
           shown.process->user,
           snapshot.workload,
+          snapshot.process == snapshot.workload ? "" : snapshot.process,
           snapshot.rank,
           gpus.empty() ? "-" : gpus,
           shown.state.word,
@@ -108,6 +64,7 @@ Row ProcessRow(const Shown& shown) {
           share(&TimeShares::communication),
           share(&TimeShares::copy),
           share(&TimeShares::idle),
+          rates != nullptr && rates->in_collectives ? Ratio(rates->in_collectives) : "",
           split != nullptr ? Bar(*split) : "",
           shown.state.current ? units::Size(memory, 1) : "-",
           rates != nullptr ? units::Amount(rates->launches) : "-",
@@ -121,49 +78,11 @@ Style StyleOf(const State& state) {
 
 }  // namespace
 
-Section GpuSection(const std::vector<Shown>& shown, const DeviceLedger& devices, bool all) {
-  std::map<DeviceKey, GpuFacts> gpus;
-  for (const Shown& each : shown) {
-    if (!each.process->up) continue;
-    for (const auto& gpu : each.process->snapshot->gpus) {
-      const DeviceKey key(gpu->uuid, gpu->instance);
-      GpuFacts& facts = gpus[key];
-      facts.label = GpuLabel(gpu->index, key);
-      facts.name = gpu->name;
-      if (each.rates == nullptr || !each.rates->busy.contains(key)) continue;
-      // Processes that share a GPU each count the time in which they were preempted.
-      facts.busy = std::min(facts.busy.value_or(0) + each.rates->busy.at(key), 1.0);
-    }
-  }
-  for (const auto& [key, device] : devices.devices()) {
-    if (!device.gauges_fresh || (!all && !gpus.contains(key))) continue;
-    GpuFacts& facts = gpus[key];
-    facts.device = device.measuring.row.get();
-    facts.label = GpuLabel(facts.device->index, key);
-    facts.name = facts.device->name;
-  }
-  Section section{{{"GPU", kNumber, 3},
-                   {"NAME", kName, 14},
-                   {"UTIL", kNumber, 5, 1},
-                   {"BUSY", kNumber, 5},
-                   {"SM", kNumber, 5},
-                   {"TENSOR", kNumber, 6},
-                   {"WARPS", kNumber, 5, 5},
-                   {"DRAM", kNumber, 5, 3},
-                   {"MEMORY", kNumber, 13, 1},
-                   {"POWER", kNumber, 5, 2},
-                   {"TEMP", kNumber, 4, 4}}};
-  for (const auto& [key, facts] : gpus) section.Add(GpuRow(facts));
-  std::ranges::stable_sort(section.rows, {}, [](const Row& row) {
-    return std::pair(std::min(row[0].find(':'), row[0].size()), row[0]);
-  });
-  return section;
-}
-
 Section ProcessSection(const std::vector<Shown>& shown) {
   Section section{{{"PID", kNumber, 5},
                    {"USER", kWord, 4, 7},
                    {"WORKLOAD", kName, 10},
+                   {"PROCESS", kWord, 7, 10},
                    {"RANK", kNumber, 4, 1},
                    {"GPU", kNumber, 3, 2},
                    {"STATE", kWord, 8},
@@ -174,6 +93,7 @@ Section ProcessSection(const std::vector<Shown>& shown) {
                    {"COMM", kNumber, 4, 3},
                    {"COPY", kNumber, 4, 3},
                    {"IDLE", kNumber, 4, 3},
+                   {"PEERS", kNumber, 5, 2},
                    {"SPLIT", kWord, 20, 6},
                    {"MEMORY", kNumber, 10, 1},
                    {"KERNELS/S", kNumber, 9, 8},
@@ -182,13 +102,18 @@ Section ProcessSection(const std::vector<Shown>& shown) {
   return section;
 }
 
-Section DetailSection(const std::vector<Shown>& shown) {
+Section DetailSection(const std::vector<Shown>& shown, const Observation& observation) {
   Section section{};
+  for (const std::string& line : Laggards(observation.processes))
+    section.Add({line}, Style::kAlarm);
   for (const bool alarming : {true, false}) {
     for (const auto& [process, state, rates] : shown) {
       if (state.detail.empty() || state.alarming != alarming) continue;
-      section.Add({fmt::format("{} {}: {}", process->snapshot->pid, state.word, state.detail)},
-                  StyleOf(state));
+      const std::string& rank = process->snapshot->rank;
+      section.Add(
+          {fmt::format("{}{} {}: {}", process->snapshot->pid,
+                       rank.empty() ? "" : " (rank " + rank + ")", state.word, state.detail)},
+          StyleOf(state));
     }
   }
   return section;

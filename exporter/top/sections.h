@@ -6,6 +6,7 @@
 #include "exporter/metrics/device_ledger.h"
 #include "exporter/top/grid.h"
 #include "exporter/top/state.h"
+#include "exporter/units.h"
 
 namespace cupti_exporter::top {
 
@@ -28,10 +29,16 @@ struct Shown {
   const Rates* rates;  // Null unless they are known and of the present.
 };
 
+inline std::string Ratio(std::optional<double> ratio) {
+  return ratio ? units::Percent(*ratio) : "-";
+}
+
+std::string GpuLabel(const std::string& index, const DeviceKey& key);
+
 // Also the GPUs that no process of `shown` uses, if `all`.
 Section GpuSection(const std::vector<Shown>& shown, const DeviceLedger& devices, bool all);
 Section ProcessSection(const std::vector<Shown>& shown);
-Section DetailSection(const std::vector<Shown>& shown);
+Section DetailSection(const std::vector<Shown>& shown, const Observation& observation);
 Section KernelSection(const std::vector<Shown>& shown);
 
 }  // namespace cupti_exporter::top

@@ -15,38 +15,53 @@ constexpr double kNoticeable = 1e9;
 constexpr double kStuck = 10e9;
 constexpr double kStuckSteps = 3;
 
-std::string FatalError(const wire::SnapshotT& snapshot) {
-  const auto fatal =
-      std::ranges::find_if(snapshot.errors, [](const auto& row) { return row->fatal; });
-  return fatal == snapshot.errors.end() ? "" : (*fatal)->error + " in " + (*fatal)->function;
+bool LaunchedLately(const wire::ProgressT& progress) {
+  return progress.launched && static_cast<double>(progress.last_launch_age_ns) < kNoticeable;
 }
 
-State Blocked(const wire::SnapshotT& snapshot, std::string_view function, double time) {
+State Blocked(const wire::SnapshotT& snapshot, const Wait& wait) {
   const double step = snapshot.steps ? static_cast<double>(snapshot.steps->recent_ns) : 0;
-  const bool stuck = time >= std::max(kStuck, kStuckSteps * step);
-  std::string detail = fmt::format("in {} for {}", function, units::RoughTime(time));
-  if (snapshot.progress && !snapshot.progress->last_kernel.empty()) {
-    detail += "; last kernel " + snapshot.progress->last_kernel;
-  }
+  const bool stuck = wait.time_ns >= std::max(kStuck, kStuckSteps * step);
+  std::string detail =
+      fmt::format("in {} for {}", wait.function.empty() ? "a wait for the GPU" : wait.function,
+                  units::RoughTime(wait.time_ns));
+  if (!wait.last_kernel.empty()) detail.append("; last kernel ").append(wait.last_kernel);
   return {stuck ? "stuck" : "waiting", detail, stuck};
 }
 
-State WhileRunning(const wire::SnapshotT& snapshot, const wire::ProgressT& progress) {
-  const auto quiet = static_cast<double>(progress.last_launch_age_ns);
-  const auto blocked = static_cast<double>(progress.blocked_ns);
-  if (progress.launched && quiet < kNoticeable) return {"running"};
-  if (!progress.blocked_function.empty() && blocked >= kNoticeable) {
-    return Blocked(snapshot, progress.blocked_function, blocked);
-  }
-  return {progress.launched ? "idle " + units::RoughTime(quiet) : "starting"};
+State Ended(const wire::SnapshotT& snapshot, const std::string& error) {
+  if (!error.empty()) return {"ended", "after " + error, true, false};
+  const std::optional<Wait> wait = WaitOf(snapshot);
+  // Hung jobs get killed, and then their last snapshot is all that says where they hung.
+  if (!wait) return {"ended", "", false, false};
+  const State blocked = Blocked(snapshot, *wait);
+  return {"ended", "while " + blocked.detail, blocked.alarming, false};
 }
 
 }  // namespace
 
+std::optional<Wait> WaitOf(const wire::SnapshotT& snapshot) {
+  Wait wait{"", static_cast<double>(snapshot.sync_blocked_ns)};
+  if (const wire::ProgressT* progress = snapshot.progress.get()) {
+    if (LaunchedLately(*progress) || progress->blocked_function.empty()) return {};
+    wait = {progress->blocked_function, static_cast<double>(progress->blocked_ns),
+            progress->last_kernel};
+  }
+  if (wait.time_ns < kNoticeable || snapshot.exited || !HasCounts(snapshot)) return {};
+  return wait;
+}
+
+const wire::ApiErrorT* FatalErrorOf(const wire::SnapshotT& snapshot) {
+  const auto fatal =
+      std::ranges::find_if(snapshot.errors, [](const auto& row) { return row->fatal; });
+  return fatal == snapshot.errors.end() ? nullptr : fatal->get();
+}
+
 State StateOf(const Process& process, const Rates* rates, Time now) {
   const wire::SnapshotT& snapshot = *process.snapshot;
-  const std::string error = FatalError(snapshot);
-  if (!process.up) return {"ended", error.empty() ? "" : "after " + error, !error.empty(), false};
+  const wire::ApiErrorT* fatal = FatalErrorOf(snapshot);
+  const std::string error = fatal != nullptr ? fatal->error + " in " + fatal->function : "";
+  if (!process.up) return Ended(snapshot, error);
   if (const auto age = now - process.written; age > Patience(snapshot.interval_ns)) {
     return {"silent",
             fmt::format("no snapshot for {}: it is suspended, or cannot write",
@@ -54,14 +69,18 @@ State StateOf(const Process& process, const Rates* rates, Time now) {
             true, false};
   }
   if (!HasCounts(snapshot)) return {"off", "", false, false};
+  const wire::ProgressT* progress = snapshot.progress.get();
+  const bool launching =
+      progress != nullptr ? LaunchedLately(*progress) : rates != nullptr && rates->launches > 0;
   // A job may go on in a new context.
-  if (!error.empty() && (rates == nullptr || rates->launches == 0)) return {"failed", error, true};
-  if (snapshot.progress) return WhileRunning(snapshot, *snapshot.progress);
-
-  // An older shim says only how long it has waited.
-  const auto blocked = static_cast<double>(snapshot.sync_blocked_ns);
-  if (blocked >= kNoticeable) return Blocked(snapshot, "a wait for the GPU", blocked);
-  return {rates != nullptr && rates->launches == 0 ? "idle" : "running"};
+  if (!error.empty())
+    return launching ? State{"running", "after " + error} : State{"failed", error, true};
+  if (const std::optional<Wait> wait = WaitOf(snapshot)) return Blocked(snapshot, *wait);
+  if (launching) return {"running"};
+  if (snapshot.gpus.empty()) return {"no GPU"};
+  if (progress == nullptr) return {rates != nullptr ? "idle" : "running"};
+  if (!progress->launched) return {"starting"};
+  return {"idle " + units::RoughTime(static_cast<double>(progress->last_launch_age_ns))};
 }
 
 }  // namespace cupti_exporter::top

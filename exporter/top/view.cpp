@@ -88,6 +88,8 @@ std::vector<Shown> View::Processes() const {
 }
 
 bool View::AwaitsRates() const {
+  // A chosen process may begin later in the recording.
+  if (observation_.replay && !pids_.empty() && observation_.processes.empty()) return true;
   return std::ranges::any_of(
       Processes(), [](const Shown& each) { return each.state.current && each.rates == nullptr; });
 }
@@ -104,10 +106,16 @@ Section View::Advice() const {
   return advice;
 }
 
+Section View::Notes(const std::vector<Shown>& shown) const {
+  Section notes = shown.empty() ? Advice() : DetailSection(shown, observation_);
+  for (const std::string& line : SkippedFiles(observation_)) notes.Add({line}, Style::kFaint);
+  return notes;
+}
+
 std::vector<ScreenLine> View::Frame(Size size) const {
   const std::vector<Shown> shown = Processes();
   const Sections sections = {GpuSection(shown, devices_, pids_.empty()), ProcessSection(shown),
-                             shown.empty() ? Advice() : DetailSection(shown), KernelSection(shown)};
+                             Notes(shown), KernelSection(shown)};
   Counts counts{};
   if (size.rows) {
     counts = RowsThatFit(sections, std::max<std::size_t>(*size.rows, 1) - 1);

@@ -9,6 +9,7 @@ add_executable(exporter_tests
   metrics_test.cpp
   occupancy_test.cpp
   pages_test.cpp
+  ranks_test.cpp
   run_test.cpp
   shared_folder_test.cpp
   shares_test.cpp

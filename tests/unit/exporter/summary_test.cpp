@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "exporter/summary/job_facts.h"
 #include "tests/unit/exporter/observed.h"
 
 namespace cupti_exporter::summary {
@@ -89,6 +90,67 @@ TEST(SummaryText, TheJobsOwnTensorActivityIsEvidenceOrAVeto) {
   EXPECT_THAT(RenderSummaryJson(Seeing({Observed(job)})), HasSubstr("worked for 1% of the time"));
   device.readings[1]->total = 5;
   EXPECT_THAT(TextOf(job), HasSubstr("  None: "));
+}
+
+TEST(SummaryText, AWaitIsAFindingOnlyOnceItOutlastsTheSteps) {
+  wire::SnapshotT job = Training(3);
+  job.progress = std::make_unique<wire::ProgressT>();
+  job.progress->launched = true;
+  job.progress->blocked_function = "cuStreamSynchronize";
+  job.progress->last_launch_age_ns = job.progress->blocked_ns = 12'000'000'000;
+  job.steps->recent_ns = 5'000'000'000;
+  EXPECT_THAT(TextOf(job), HasSubstr("\nFindings\n  None: "));
+  job.steps->recent_ns = 1'000'000'000;
+  EXPECT_THAT(TextOf(job), EndsWith("\nFindings\n  Stuck: in cuStreamSynchronize for 12.0s.\n"));
+}
+
+TEST(SummaryText, OnlyAProcessOfTheSameTimeSharesTheGpu) {
+  wire::SnapshotT job = Training(50);
+  wire::SnapshotT other = Training(50);
+  job.written_unix_ns = 100;
+  other.written_unix_ns = 200;
+  const auto shares = [&] {
+    const Observation both = Seeing({Observed(job), Observed(other)});
+    return FactsOf(*both.processes[0].snapshot, both).shares_gpu;
+  };
+  EXPECT_TRUE(shares());
+  other.started_unix_ns = 150;
+  EXPECT_FALSE(shares());
+  other.started_unix_ns = 50;
+  other.gpus[0]->kernels.clear();
+  EXPECT_FALSE(shares());
+}
+
+TEST(SummaryText, ANameCannotBreakOrReverseALine) {
+  const std::vector<std::string> controls = {{'\xE2', '\x80', '\xA8'},
+                                             {'\xE2', '\x80', '\xAE'},
+                                             {'\xE2', '\x81', '\xA6'},
+                                             {'\xE2', '\x81', '\xA9'}};
+  wire::SnapshotT job = Sample();
+  for (const std::string& control : controls) {
+    job.workload = "\u2027" + control + "\u202F";
+    EXPECT_THAT(TextOf(job), HasSubstr("workload \u2027\uFFFD\u202F, "));
+    const std::string json = RenderSummaryJson(Seeing({Observed(job)}));
+    EXPECT_EQ(json.find(control), json.npos);
+    EXPECT_EQ(nlohmann::json::parse(json).at("processes").at(0).at("workload"), job.workload);
+  }
+}
+
+TEST(SummaryJson, NoProcessCanTakeFromAnothersSumsOrInvertItsExtremes) {
+  const auto with = [](std::uint64_t number, std::uint64_t min_ns) {
+    wire::SnapshotT job = Sample("0000000a", number);
+    job.gpus[0]->kernels[0]->timing = std::make_unique<wire::Timing>(number, min_ns, 1);
+    wire::CopiesT& copies = Append(job.gpus[0]->copies);
+    copies.operations = copies.bytes = number;
+    return Observed(job);
+  };
+  const auto report =
+      nlohmann::json::parse(RenderSummaryJson(Seeing({with(1, 2), with(UINT64_MAX, 2)})));
+  const auto& kernel = report.at("kernels").at(0);
+  EXPECT_EQ(kernel.at("calls"), UINT64_MAX);
+  EXPECT_EQ(kernel.at("mean_seconds"), 1e-9);
+  EXPECT_TRUE(kernel.at("min_seconds").is_null() && kernel.at("max_seconds").is_null());
+  EXPECT_EQ(report.at("copies").at(0).at("bytes"), UINT64_MAX);
 }
 
 TEST(SummaryJson, HasBaseUnitsAndNullForWhatWasNotMeasured) {

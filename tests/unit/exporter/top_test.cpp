@@ -115,7 +115,80 @@ TEST(TopState, TellsStuckFromWaitingIdleSilentAndEnded) {
   EXPECT_EQ(StateOf(Observed(job), nullptr, Time(std::chrono::seconds(5))).word, "silent");
   EXPECT_EQ(StateOf(Observed(job, false), nullptr, Time()).word, "ended");
   Append(job.errors).fatal = true;
+  EXPECT_EQ(word(), "running");  // In a new context.
+  job.progress->last_launch_age_ns = kOneSecond;
   EXPECT_EQ(word(), "failed");
+}
+
+TEST(TopState, AJobThatWasKilledInAHangSaysWhere) {
+  wire::SnapshotT job = TrainedFor(1);
+  job.progress->last_launch_age_ns = job.progress->blocked_ns = 12 * kOneSecond;
+  job.progress->blocked_function = "cuStreamSynchronize";
+  EXPECT_EQ(StateOf(Observed(job, false), nullptr, Time()).detail,
+            "while in cuStreamSynchronize for 12.0s");
+  job.exited = true;
+  EXPECT_EQ(StateOf(Observed(job, false), nullptr, Time()).detail, "");
+}
+
+TEST(TopState, ALauncherIsNotStarting) {
+  wire::SnapshotT job = TrainedFor(1);
+  job.progress->launched = false;
+  EXPECT_EQ(StateOf(Observed(job), nullptr, Time()).word, "starting");
+  job.gpus.clear();
+  EXPECT_EQ(StateOf(Observed(job), nullptr, Time()).word, "no GPU");
+}
+
+TEST(TopView, ShowsTimeInCollectivesAt80Columns) {
+  View view("folder", {});
+  for (const std::uint64_t second : {1, 3}) {
+    wire::SnapshotT job = TrainedFor(second);
+    job.rank = "1";
+    job.progress->host_exchanges = std::make_unique<wire::Calls>(second, second * kOneSecond / 4);
+    view.Update(Seeing({Observed(job)}));
+  }
+  EXPECT_THAT(FrameText(view), ContainsRegex("IDLE PEERS .* 30% +25% "));
+}
+
+TEST(TopView, NamesTheRankThatLagsInAHang) {
+  std::vector<Process> ranks;
+  for (const std::uint64_t rank : {0, 1}) {
+    wire::SnapshotT job = TrainedFor(1, "0000000" + std::to_string(rank));
+    job.rank = std::to_string(rank);
+    job.progress->host_exchanges = std::make_unique<wire::Calls>(9 - rank, 0);
+    job.progress->last_launch_age_ns = job.progress->blocked_ns = 5 * kOneSecond;
+    job.progress->blocked_function = "cuCtxSynchronize";
+    ranks.push_back(Observed(job));
+  }
+  View view("folder", {});
+  view.Update(Seeing(ranks));
+  EXPECT_THAT(FrameText(view),
+              HasSubstr("\nFewest collectives begun (8, against 9): rank 1 of train\n"
+                        "42 (rank 0) waiting: in cuCtxSynchronize for 5.00s\n"));
+}
+
+TEST(TopView, AwaitsAChosenProcessThatARecordingHasYetToReach) {
+  View view("folder", {42});
+  Observation observation;
+  view.Update(observation);
+  EXPECT_FALSE(view.AwaitsRates());
+  observation.replay = true;
+  view.Update(observation);
+  EXPECT_TRUE(view.AwaitsRates());
+}
+
+TEST(TopView, SaysWhyAProcessMayBeMissing) {
+  View view("folder", {});
+  Observation observation;
+  observation.rejected_files[static_cast<std::size_t>(Rejection::kUnknownFormat)] = 2;
+  view.Update(observation);
+  EXPECT_THAT(FrameText(view), HasSubstr("\nfiles skipped as unknown_format: 2\n"));
+}
+
+// One process's huge rate of time over another's tiny rate of launches can give this.
+TEST(TopView, ATimeBeyondAnyIntegerIsStillWritten) {
+  EXPECT_EQ(units::RoughTime(86400e9 * 0x1p60), "1152921504606846976d");
+  EXPECT_EQ(units::RoughTime(359'999e9), "99h59m");
+  EXPECT_EQ(units::RoughTime(360'000e9), "4.17d");
 }
 
 TEST(TopGrid, NamesCannotMoveColumnsOrSendEscapes) {
