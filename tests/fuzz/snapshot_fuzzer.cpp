@@ -1,84 +1,76 @@
-// Any bytes as a snapshot: through the reader and the ledgers to the text of a scrape, which must
-// be one that Prometheus takes. scripts/fuzz builds and runs it.
-#include <cctype>
-#include <cstdio>
-#include <cstdlib>
-#include <unordered_set>
+// Any bytes as snapshots: through the reader and the ledgers to all that is made of them, which is
+// a scrape in each profile, `summary` and `top`. scripts/fuzz builds and runs it.
+#include <clocale>
+#include <map>
 
 #include "exporter/metrics/exposition.h"
 #include "exporter/metrics/ledgers.h"
-#include "snapshot/label.h"
+#include "exporter/summary/summary.h"
+#include "tests/fuzz/checks.h"
+#include "tests/fuzz/input.h"
 
-namespace cupti_exporter {
+namespace cupti_exporter::fuzz {
 namespace {
 
-void Require(bool holds, const char* what, std::string_view line) {
-  if (holds) return;
-  std::fprintf(stderr, "%s: %.*s\n", what, static_cast<int>(line.size()), line.data());
-  std::abort();
-}
+using namespace std::chrono_literals;
 
-using Texts = std::unordered_set<std::string_view>;
-
-void CheckLabelValues(std::string_view series, Texts& checked) {
-  for (std::size_t start = series.find('"'); start != series.npos;) {
-    std::size_t end = start;
-    do {
-      end = series.find_first_of("\"\\", end + (series[end] == '\\' ? 2 : 1));
-      Require(end != series.npos, "a quote is not closed", series);
-    } while (series[end] != '"');
-    const std::string_view escaped = series.substr(start + 1, end - start - 1);
-    if (checked.insert(escaped).second) {
-      std::string value;
-      for (std::size_t at = 0; at < escaped.size(); ++at) {
-        value += escaped[escaped[at] == '\\' ? ++at : at];
-      }
-      Require(ToLabel(value) == value, "a label value is not text", series);
-    }
-    start = series.find('"', end + 1);
+void CheckScrapes(const Observation& observation, const Ledgers& ledgers) {
+  for (const Profile profile : {Profile::kFull, Profile::kFleet}) {
+    std::string text;
+    RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares, profile},
+                  [&](std::string_view piece) { text += piece; });
+    CheckScrape(text);
   }
 }
 
-void CheckScrape(std::string_view text) {
-  Texts seen;
-  Texts values;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(line.size() + 1);
-    if (line.starts_with("# ")) continue;
-    const std::string_view series = line.substr(0, line.rfind(' '));
-    Require(series.starts_with("cu"), "not a sample", line);
-    Require(seen.insert(series).second, "a series appears twice", line);
-    Require(std::isdigit(line.at(series.size() + 1)) != 0, "negative or not a number", line);
-    CheckLabelValues(series, values);
-  }
+void CheckFrames(const top::View& view, std::string_view input) {
+  const top::Size any{1 + input.size() % 97, 1 + input.size() % 31};
+  for (const top::Size size : {any, top::Size{200, {}}}) CheckFrame(view.Frame(size), size, input);
 }
 
-void ServeAsProcess(const std::shared_ptr<const wire::SnapshotT>& snapshot) {
-  // By the snapshot's own clock, so that its devices are fresh.
-  const Time written(
-      std::chrono::nanoseconds(snapshot->written_unix_ns % (std::uint64_t{1} << 62)));
+void Play(std::string_view input) {
   Ledgers ledgers{Time()};
-  Observation observation{written, {}, {}};
-  const Process process{snapshot->process_id, "ada", snapshot, written, !snapshot->exited};
-  observation.Add(process);
-  ledgers.Update(observation);
-  observation.time += std::chrono::milliseconds(500);
-  ledgers.Update(observation);
+  top::View view("folder", {});
+  Observation observation{Time(std::chrono::years(56)), {}, {}};
+  const auto wait = [&](std::chrono::nanoseconds time) {
+    observation.time += time;
+    ledgers.Update(observation);
+    view.Update(observation);
+  };
 
-  std::string text;
-  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares},
-                [&](std::string_view piece) { text += piece; });
-  CheckScrape(text);
-  ledgers.Update({written + std::chrono::hours(1), {}, {process}});
+  std::map<std::string, Process> files;
+  for (auto& parsed : SnapshotsIn(input)) {
+    const std::shared_ptr<const wire::SnapshotT> snapshot = std::move(parsed);
+    const std::string& id = snapshot->process_id;
+    files[id] = {id, "ada", snapshot, observation.time, !snapshot->exited};
+    observation = {observation.time, {}, {}};
+    for (const auto& file : files) observation.Add(file.second);
+    wait(250ms);
+  }
+  if (files.empty()) return;
+  wait(250ms);
+  CheckScrapes(observation, ledgers);
+  CheckFrames(view, input);
+  CheckSummary(RenderSummary(observation), input);
+  CheckSummaryJson(RenderSummaryJson(observation));
+
+  wait(1h);
+  CheckFrames(view, input);
+  observation = {observation.time, {}, {}};
+  for (const auto& file : files) observation.departed.push_back(file.second);
+  wait(1h);
 }
 
 }  // namespace
-}  // namespace cupti_exporter
+}  // namespace cupti_exporter::fuzz
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  cupti_exporter::fuzz::Require(std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr, "no such locale",
+                                "C.UTF-8");
+  return 0;
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace cupti_exporter;
-  ReadResult result = ParseSnapshot({data, size});
-  if (result.snapshot) ServeAsProcess(std::move(result.snapshot));
+  cupti_exporter::fuzz::Play({reinterpret_cast<const char*>(data), size});
   return 0;
 }
