@@ -15,28 +15,38 @@ using EntryKind = TimelineEntry::Kind;
 // Above every thread id of Linux.
 constexpr std::uint32_t kFirstMadeUpTrack = 10'000'000;
 constexpr std::size_t kMostLanes = 64;
+// Perfetto drops slices that lie deeper than 255.
+constexpr std::size_t kDeepestLane = 200;
 
 struct Lane {
   const Track* track;
   std::vector<Nanos> open_until;  // Outermost first.
+  Nanos latest_start = INT64_MIN;
 
   // CUPTI's clock and the hooks' disagree a little, so calls that nest or follow each other on one
-  // thread may seem to overlap. Such a slice is trimmed.
-  bool Takes(Slice& slice, bool may_nest) {
+  // thread may seem to overlap. Such a slice is trimmed, and with it those that it holds.
+  bool Take(Slice& slice, bool may_nest) {
     constexpr Nanos kClockError = 5 * kMicrosecond;
-    while (!open_until.empty()) {
-      const Nanos overlap = open_until.back() - slice.start;
-      const Nanos excess = slice.end - open_until.back();
-      if (overlap > 0) {
-        if (!may_nest || std::min(overlap, excess) > kClockError) return false;
-        if (excess <= overlap) {
-          slice.end = std::min(slice.end, open_until.back());
-          return true;
-        }
-        slice.start = open_until.back();
+    Nanos start = std::max(slice.start, latest_start);
+    Nanos end = std::max(slice.end, start);
+    std::size_t depth = open_until.size();
+    for (; depth > 0; --depth) {
+      const Nanos outer_end = open_until[depth - 1];
+      if (outer_end <= start) continue;
+      const Nanos overlap = outer_end - slice.start;
+      const Nanos excess = end - outer_end;
+      if (!may_nest || std::min(overlap, excess) > kClockError) return false;
+      if (excess <= overlap) {
+        end = std::min(end, outer_end);
+        break;
       }
-      open_until.pop_back();
+      start = outer_end;
     }
+    if (depth == kDeepestLane) return false;
+    open_until.resize(depth);
+    open_until.push_back(slice.end = end);
+    latest_start = slice.start = start;
+    slice.track = track;
     return true;
   }
 };
@@ -152,21 +162,15 @@ void Slices::AssignTracks() {
     const bool of_thread = !process_wide && !entry.on_gpu();
     std::vector<Lane>& lanes = process_wide ? rows[{kProcessWide, 0}]
                                             : rows[{of_thread ? kThreads : entry.gpu, entry.track}];
-    auto lane =
-        std::ranges::find_if(lanes, [&](Lane& one) { return one.Takes(*slice, of_thread); });
-    if (lane == lanes.end()) {
-      if (lanes.size() < kMostLanes) {
-        const bool own_id = of_thread && lanes.empty() && entry.track < kFirstMadeUpTrack;
-        tracks_.push_back(
-            {static_cast<std::uint32_t>(own_id ? entry.track : kFirstMadeUpTrack + tracks_.size()),
-             lanes.empty() ? name_of(entry) : lanes.front().track->name + " (overlapping)"});
-        lanes.push_back({&tracks_.back(), {}});
-      }
-      lane = lanes.end() - 1;
-    }
-    lane->open_until.push_back(slice->end);
-    slice->track = lane->track;
+    const auto takes = [&](Lane& lane) { return lane.Take(*slice, of_thread); };
+    if (std::ranges::any_of(lanes, takes) || lanes.size() == kMostLanes) continue;
+    const bool own_id = of_thread && lanes.empty() && entry.track < kFirstMadeUpTrack;
+    tracks_.push_back(
+        {static_cast<std::uint32_t>(own_id ? entry.track : kFirstMadeUpTrack + tracks_.size()),
+         lanes.empty() ? name_of(entry) : lanes.front().track->name + " (overlapping)"});
+    takes(lanes.emplace_back(Lane{&tracks_.back(), {}}));
   }
+  left_out_ = std::erase_if(in_order_, [](const Slice* slice) { return slice->track == nullptr; });
 }
 
 }  // namespace cupti_exporter

@@ -36,6 +36,9 @@ class Slices {
   // By start, and an outer slice before those in it.
   const std::vector<Slice*>& in_order() const { return in_order_; }
 
+  // Slices that overlap so many others that no track has room for them.
+  std::size_t left_out() const { return left_out_; }
+
  private:
   void AddRanges();
   void AddCallsAndWork();
@@ -45,6 +48,7 @@ class Slices {
   std::deque<Slice> slices_;
   std::deque<Track> tracks_;
   std::vector<Slice*> in_order_;
+  std::size_t left_out_ = 0;
 };
 
 bool StartsEarlier(const Slice& first, const Slice& second);

@@ -179,7 +179,10 @@ ChromeTrace TraceCapture::Render(std::vector<std::string> notes) {
   for (auto& [process_id, answer] : answers_) {
     if (answer.timeline.title.empty()) answer.timeline.title = "CUDA process";
     PlaceOnHostClock(answer.timeline);
-    processes.emplace_back(answer.timeline);
+    if (const std::size_t count = processes.emplace_back(answer.timeline).left_out(); count > 0) {
+      notes.push_back(fmt::format("pid {}: {} slices are left out, as they overlap too many others",
+                                  answer.timeline.header.pid, count));
+    }
   }
   return ToChromeTrace(processes, std::move(notes), most_bytes_, full_);
 }

@@ -80,6 +80,53 @@ TEST(TraceSlices, CallsThatOverlapByAClocksErrorAreTrimmedIntoOneRow) {
   EXPECT_EQ(spans, (std::vector<Span>{{0, 50'000}, {10'000, 50'000}, {50'000, 90'000}}));
 }
 
+TEST(TraceSlices, AnySlicesOfATrackNestOrFollowEachOther) {
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
+  Timeline timeline;
+  timeline.header.until = kSecond;
+  for (int call = 0; call < 5000; ++call) {
+    const auto start = static_cast<Nanos>(random() % (20 * kMillisecond));
+    timeline.Add({.start = start,
+                  .end = start + static_cast<Nanos>(random() % 30'000),
+                  .kind = TimelineEntry::Kind::kDriverCall},
+                 "call");
+  }
+  const Slices slices(timeline);
+  ASSERT_EQ(slices.in_order().size(), 5000U);
+  for (const Slice* one : slices.in_order()) {
+    EXPECT_LE(one->start - one->entry->start, 5 * kMicrosecond);
+    EXPECT_LE(one->entry->end - one->end, 5 * kMicrosecond);
+    for (const Slice* other : slices.in_order()) {
+      if (one->track == other->track && one->start < other->start && other->start < one->end) {
+        ASSERT_LE(other->end, one->end) << one->start << ' ' << other->start;
+      }
+    }
+  }
+}
+
+TEST(TraceSlices, RangesThatAreNeverPoppedGoOnInAFurtherRow) {
+  Timeline timeline;
+  timeline.header.until = 1000;
+  for (Nanos at = 0; at < 300; ++at) {
+    timeline.Add({.start = at, .kind = TimelineEntry::Kind::kPush}, "range");
+  }
+  const Slices slices(timeline);
+  ASSERT_EQ(slices.in_order().size(), 300U);
+  EXPECT_EQ(slices.in_order()[199]->track->name, "thread");
+  EXPECT_EQ(slices.in_order()[200]->track->name, "thread (overlapping)");
+}
+
+TEST(TraceSlices, ThoseThatNoRowHasRoomForAreCountedAndLeftOut) {
+  Timeline timeline;
+  timeline.header.until = 1000;
+  for (Nanos at = 0; at < 70; ++at) {
+    timeline.Add({.start = at, .end = at + 100, .kind = TimelineEntry::Kind::kKernel}, "kernel");
+  }
+  const Slices slices(timeline);
+  EXPECT_EQ(slices.in_order().size(), 64U);
+  EXPECT_EQ(slices.left_out(), 6U);
+}
+
 TEST(ChromeJson, AnyEntriesAndNotesGiveValidJsonWithinTheLimit) {
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   const auto time = [&] { return static_cast<Nanos>(random()) >> (5 + random() % 58); };
