@@ -95,10 +95,12 @@ std::string MarkOfSpreadRun(const Surroundings& around, const Placement& placeme
   }
   const std::string rendezvous = around.First({"TORCHELASTIC_RUN_ID"});
   if (!rendezvous.empty()) return BatchJobId(around).empty() ? "" : Digest({rendezvous});
-  // A PyTorchJob's master may call itself localhost.
+  // A PyTorchJob's master may call itself localhost. KubeRay's pods are named like its workers, but
+  // by groups, and one run may span several.
   std::string meeting = around.First({"MASTER_ADDR", "JAX_COORDINATOR_ADDRESS"});
   const std::string job = KubernetesJobName(around);
-  if (!job.empty() && (meeting.empty() || around.First({"JOB_COMPLETION_INDEX"}).empty())) {
+  if (!job.empty() &&
+      (meeting.empty() || around.First({"JOB_COMPLETION_INDEX", "RAY_RAYLET_PID"}).empty())) {
     meeting = job;
   }
   if (meeting.empty()) return {};

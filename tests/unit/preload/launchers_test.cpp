@@ -94,6 +94,19 @@ TEST(Launchers, APyTorchJobIsOneRunWhateverItsMasterCallsItself) {
   EXPECT_EQ(worker.node, "n1");
 }
 
+TEST(Launchers, RayTrainIsOneRunAcrossThePodsOfItsCluster) {
+  const Variables ray = {{"KUBERNETES_SERVICE_HOST", "k"},
+                         {"RAY_RAYLET_PID", "9"},
+                         {"RANK", "1"},
+                         {"MASTER_ADDR", "10.0.0.1"},
+                         {"MASTER_PORT", "1"}};
+  const std::string run = IdentifiedIn({{{"a"}}}, ray, "ray-head-x").run_id;
+  for (const char* pod : {"ray-big-worker-y", "ray-small-worker-z"}) {
+    EXPECT_EQ(IdentifiedIn({{{"a"}}}, ray, pod).run_id, run);
+    EXPECT_NE(IdentifiedIn({{{"a"}}}, With({{"MASTER_PORT", "2"}}, ray), pod).run_id, run);
+  }
+}
+
 TEST(Launchers, TwoRunsOfABatchScriptDifferOnlyInTheirMark) {
   const Variables batch = {{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}};
   const Ancestor script{{"bash", "job"}, "1", "script"};
