@@ -67,6 +67,7 @@ bool StartsEarlier(const Slice& first, const Slice& second) {
 Slices::Slices(const Timeline& of) : timeline_(of) {
   AddRanges();
   AddCallsAndWork();
+  ExtendUnfinishedRanges();
   for (Slice& slice : slices_) {
     slice.start = std::max(slice.start, of.header.began);
     slice.end = std::max(slice.end, slice.start);
@@ -130,6 +131,21 @@ void Slices::AddCallsAndWork() {
       }
     }
     if (work.launcher != nullptr || work.start <= timeline_.header.until) slices_.push_back(work);
+  }
+}
+
+// A call that was in progress at the end may be shown whole. Its thread's ranges were open as long.
+void Slices::ExtendUnfinishedRanges() {
+  std::unordered_map<std::uint64_t, Nanos> last_return;
+  for (const Slice& slice : slices_) {
+    const EntryKind kind = slice.entry->kind;
+    if (kind != EntryKind::kDriverCall && kind != EntryKind::kRuntimeCall) continue;
+    Nanos& last = last_return[slice.entry->track];
+    if (slice.start < timeline_.header.until) last = std::max(last, slice.end);
+  }
+  for (Slice& slice : slices_) {
+    if (!slice.unfinished || slice.entry->kind != EntryKind::kPush) continue;
+    slice.end = std::max(slice.end, last_return[slice.entry->track]);
   }
 }
 

@@ -42,6 +42,7 @@ class Slices {
  private:
   void AddRanges();
   void AddCallsAndWork();
+  void ExtendUnfinishedRanges();
   void AssignTracks();
 
   const Timeline& timeline_;

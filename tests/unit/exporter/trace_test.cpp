@@ -104,6 +104,25 @@ TEST(TraceSlices, AnySlicesOfATrackNestOrFollowEachOther) {
   }
 }
 
+TEST(TraceSlices, AnUnfinishedRangeHoldsTheCallThatOutlastsTheTrace) {
+  Timeline timeline;
+  timeline.header.until = 2 * kMillisecond;
+  timeline.Add({.start = 0, .track = 1, .kind = TimelineEntry::Kind::kPush}, "step");
+  timeline.Add({.start = 1, .track = 2, .kind = TimelineEntry::Kind::kPush}, "elsewhere");
+  timeline.Add({.start = kMillisecond,
+                .end = 3 * kMillisecond,
+                .track = 1,
+                .kind = TimelineEntry::Kind::kRuntimeCall},
+               "wait");
+  const Slices slices(timeline);
+  std::vector<std::pair<std::uint32_t, Nanos>> tracks_and_ends;
+  for (const Slice* slice : slices.in_order())
+    tracks_and_ends.emplace_back(slice->track->id, slice->end);
+  EXPECT_EQ(tracks_and_ends,
+            (decltype(tracks_and_ends){
+                {1, 3 * kMillisecond}, {2, 2 * kMillisecond}, {1, 3 * kMillisecond}}));
+}
+
 TEST(TraceSlices, RangesThatAreNeverPoppedGoOnInAFurtherRow) {
   Timeline timeline;
   timeline.header.until = 1000;
