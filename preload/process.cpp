@@ -25,7 +25,7 @@ Process::Process(Settings chosen, PFN_cuGetProcAddress_v12000 get_proc_address)
     : mode(chosen.mode),
       settings(std::move(chosen)),
       driver(get_proc_address),
-      contexts(settings.max_contexts),
+      contexts(settings.max_contexts, epoch),
       graphs(shapes, TakeOrThrow(counters)),
       sampler(driver, shapes) {}
 

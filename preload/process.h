@@ -13,6 +13,7 @@
 #include "preload/state/api_errors.h"
 #include "preload/state/contexts.h"
 #include "preload/state/counters.h"
+#include "preload/state/epoch.h"
 #include "preload/state/graph_execs.h"
 #include "preload/state/launch_notes.h"
 #include "preload/state/memory_ledger.h"
@@ -31,10 +32,11 @@ struct alignas(64) Process {
   // The calls are left at 0 unless asked for, since they take longer to add up.
   Load ReadLoad(bool with_calls) const;
 
-  // Stream captures in progress. While there are none, no launch needs to ask about its stream. It
-  // shares a cache line with the stamps and the mode, which a launch reads too.
+  // Stream captures in progress. While there are none, no launch needs to ask about its stream. A
+  // launch reads all from here to the mode, which share a cache line.
   std::atomic<int> captures = 0;
-  std::atomic<bool> on_timeline = false;  // The recorder's on(), in that cache line too.
+  std::atomic<bool> on_timeline = false;  // The recorder's on().
+  Epoch epoch;                            // Of KnownLaunches.
   LaunchStamps stamps;
   ModeControl mode;
   const Settings settings;
@@ -52,7 +54,7 @@ struct alignas(64) Process {
   LaunchNotes launch_notes;
 
   // From a kernel's handle, GPU and size class to its ShapeId + 1; see describe_work.h.
-  HandleIndex<15> kernel_shapes;
+  HandleIndex<15> kernel_shapes{epoch};
   HandleIndex<12> transfer_shapes;  // The same for copies and memsets.
 
   std::array<std::mutex, kMaxGpus> primary_mutexes;

@@ -13,6 +13,9 @@ inline Counters*& ThreadSlot() {
                                        thread_slot_offset);
 }
 
+// For each term of a condition: [[unlikely]] on the whole leaves jumps in the usual path.
+[[gnu::always_inline]] inline bool Rarely(bool condition) { return __builtin_expect(condition, 0); }
+
 // Counts the error. One that may end the job is published before the job hears of it.
 [[gnu::cold]] void NoteError(std::uint32_t entry_point, CUresult result) noexcept;
 
@@ -70,18 +73,19 @@ class Call {
   }
 
   // How many calls this one stands for if it is to be timed, else 0.
-  [[gnu::always_inline]] std::uint64_t SampleWeight() const {
-    if (process->mode.get() == Mode::kExact || OnTimeline() ||
-        counters_.calls[number_].Get() <= kAlwaysTimed) {
-      return 1;
-    }
-    counters_.random = counters_.random * 1664525 + 1013904223;
-    if (counters_.random > UINT32_MAX / kSampleEvery) [[likely]] {
-      return 0;
-    }
-    if (process->stamps.stride() < LaunchStamps::kLongestStride) return kSampleEvery;
-    return counters_.random > UINT32_MAX / kSampleEveryIfDense ? 0 : kSampleEveryIfDense;
+  std::uint64_t SampleWeight() const {
+    if (IsAlwaysTimed()) return 1;
+    const std::uint32_t drawn = Draw();
+    const bool dense = process->stamps.stride() == LaunchStamps::kLongestStride;
+    const std::uint32_t weight = dense ? kSampleEveryIfDense : kSampleEvery;
+    return drawn > UINT32_MAX / weight ? 0 : weight;
   }
+
+  // False only if SampleWeight would be 0. A hook that then does without it must Draw.
+  bool MayBeTimed() const {
+    return IsAlwaysTimed() || Rarely(NextDraw() <= UINT32_MAX / kSampleEvery);
+  }
+  std::uint32_t Draw() const { return counters_.random = NextDraw(); }
 
   template <typename... Arguments>
   CUresult Weighted(std::uint64_t weight, Arguments... arguments) const {
@@ -112,6 +116,13 @@ class Call {
   static constexpr std::uint64_t kAlwaysTimed = 1024;
   static constexpr std::uint32_t kSampleEvery = 64;
   static constexpr std::uint32_t kSampleEveryIfDense = 1024;
+
+  std::uint32_t NextDraw() const { return counters_.random * 1664525 + 1013904223; }
+
+  bool IsAlwaysTimed() const {
+    return Rarely(process->mode.get() == Mode::kExact) || Rarely(OnTimeline()) ||
+           Rarely(counters_.calls[number_].Get() <= kAlwaysTimed);
+  }
 
   static bool OnTimeline() { return process->on_timeline.load(std::memory_order_relaxed); }
 

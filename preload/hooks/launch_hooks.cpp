@@ -9,20 +9,24 @@
 namespace cupti_exporter {
 namespace {
 
-[[gnu::always_inline]] inline void Count(const Call& call, ShapeId shape,
-                                         std::uint16_t context_counter) {
-  Counters& counters = call.counters();
-  counters.shapes[shape].Add(1);
-  counters.context_launches[context_counter].Add(1);
-  process->stamps.Log(counters, shape,
-                      process->shapes.interest(shape).marks_steps.load(std::memory_order_relaxed));
+using Account = KnownLaunches::Account;
+
+Account AccountOf(ShapeId shape, std::uint16_t context_counter) {
+  return {static_cast<std::uint16_t>(shape), context_counter,
+          process->shapes.interest(shape).marks_steps.load(std::memory_order_relaxed)};
+}
+
+[[gnu::always_inline]] inline void Count(Counters& counters, Account account) {
+  counters.shapes[account.shape].Add(1);
+  counters.context_launches[account.context_counter].Add(1);
+  process->stamps.Log(counters, account.shape, account.marks_steps != 0);
 }
 
 void DescribeAndCount(const Call& call, const KernelLaunch& launch, const Geometry& geometry,
                       CUstream stream) {
   if (IsCapturing(stream)) return;
   const Work work = DescribeKernel(launch, ContextOf(stream), false);
-  Count(call, work.shape, work.context_counter);
+  Count(call.counters(), AccountOf(work.shape, work.context_counter));
   NoteLaunch(work.shape, launch.function, geometry, call.counters().shapes[work.shape].Get());
 }
 
@@ -55,28 +59,52 @@ template <typename... Arguments>
                    [&] { DescribeAndCount(call, launch, Geometry::OfCall(arguments...), stream); });
 }
 
+bool AnyCapture() { return process->captures.load(std::memory_order_relaxed) != 0; }
+
 template <typename... Arguments>
-[[gnu::always_inline]] inline CUresult Launch(KernelLaunch launch, CUstream job_stream,
-                                              Arguments... arguments) {
-  const Call call;
-  CUstream stream = call.Stream(job_stream);
-  const Context context = CachedContextOf(stream);
+[[gnu::noinline, gnu::flatten]] CUresult LookUpAndLaunch(const Call& call, KernelLaunch launch,
+                                                         const void* context_key, CUstream stream,
+                                                         Arguments... arguments) {
+  const std::uint32_t epoch = process->epoch.get();
+  const Context context = process->contexts.Cached(context_key);
   const std::uint64_t cached =
       context ? process->kernel_shapes.Find(launch.CacheKey(context.gpu, false)) : 0;
   const auto shape = static_cast<ShapeId>(cached - 1);
   // A kernel's first launch may load it, and would distort a sample.
   const std::uint64_t weight = cached == 0 ? 1 : call.SampleWeight();
-  if (weight != 0 || process->captures.load(std::memory_order_relaxed) != 0 ||
+  if (weight != 0 || AnyCapture() ||
       (process->mode.get() == Mode::kSampled &&
-       (process->sampler.window_open() || process->shapes.interest(shape).any()))) [[unlikely]] {
-    return UnusualLaunch(call, launch, stream, cached != 0, weight, arguments...);
+       (process->sampler.window_open() || process->shapes.interest(shape).any()))) {
+    return UnusualLaunch(call, launch, call.Stream(stream), cached != 0, weight, arguments...);
   }
+  const Account account = AccountOf(shape, context.counter);
+  call.counters().known_launches.Remember(
+      {KeyOf(launch.function), launch.threads, KeyOf(context_key)}, epoch, account);
+  return OnSuccess(call.Untimed(arguments...), [&] { Count(call.counters(), account); });
+}
+
+// The driver's launch evicts our code and data, so each instruction and each page costs. Nearly all
+// launches therefore take this short way, which is flattened into the hooks.
+template <typename... Arguments>
+[[gnu::always_inline]] inline CUresult Launch(KernelLaunch launch, CUstream stream,
+                                              Arguments... arguments) {
+  const Call call;
+  Counters& counters = call.counters();
+  const void* context_key = ContextKeyOf(stream);
+  const Account* known = counters.known_launches.Find(
+      {KeyOf(launch.function), launch.threads, KeyOf(context_key)}, process->epoch.get());
+  if (Rarely(known == nullptr) || Rarely(AnyCapture()) || Rarely(call.MayBeTimed())) {
+    return LookUpAndLaunch(call, launch, context_key, stream, arguments...);
+  }
+  const Account account = *known;  // A layer beneath us may launch too.
+  call.Draw();
   const CUresult result = call.Untimed(arguments...);
-  if (result == CUDA_SUCCESS) Count(call, shape, context.counter);
+  if (result == CUDA_SUCCESS) [[likely]] {
+    Count(counters, account);
+  }
   return result;
 }
 
-// Flattened, because the driver's launch evicts our code too, and each piece elsewhere is a miss.
 template <typename... Rest>
 [[gnu::flatten]] CUresult LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                        unsigned grid_z, unsigned block_x, unsigned block_y,

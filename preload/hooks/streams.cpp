@@ -10,7 +10,7 @@ std::uint8_t GpuOf(CUdevice device) {
 }
 
 Context ContextOf(CUstream stream) {
-  if (const Context cached = CachedContextOf(stream)) return cached;
+  if (const Context cached = process->contexts.Cached(ContextKeyOf(stream))) return cached;
   const Driver& driver = process->driver;
   CUcontext handle = nullptr;
   if (IsDefaultStream(stream)) {

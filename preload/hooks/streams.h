@@ -11,16 +11,13 @@ inline bool IsDefaultStream(CUstream stream) {
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-// Never shows the driver `stream`, so it is safe before the job's call has proved it valid. It
-// takes no lock, and may not know.
-inline Context CachedContextOf(CUstream stream) {
-  const void* handle = stream;
-  if (IsDefaultStream(stream)) {
-    CUcontext current = nullptr;
-    process->driver.ctxGetCurrent(&current);
-    handle = current;
-  }
-  return process->contexts.Cached(handle);
+// What Contexts caches the stream's context by. It never shows the driver `stream`, so it is safe
+// before the job's call has proved that valid.
+inline const void* ContextKeyOf(CUstream stream) {
+  if (!IsDefaultStream(stream)) return stream;
+  CUcontext current = nullptr;
+  process->driver.ctxGetCurrent(&current);
+  return current;
 }
 
 // These show the driver the stream, as the job's own call does.

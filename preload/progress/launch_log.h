@@ -5,6 +5,7 @@
 
 #include "preload/progress/launch_stamps.h"
 #include "preload/progress/launch_times.h"
+#include "preload/progress/ticks.h"
 
 namespace cupti_exporter {
 

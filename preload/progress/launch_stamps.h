@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "preload/progress/ticks.h"
 #include "preload/state/counters.h"
 
 namespace cupti_exporter {
@@ -18,11 +19,13 @@ class LaunchStamps {
   // thread's is always stamped, so that the threads' logs can be put in order.
   [[gnu::always_inline]] void Log(Counters& thread, ShapeId shape, bool wanted = true) {
     const std::uint32_t skipped = stride() - 1;
-    if (skipped != 0 && latest_.load(std::memory_order_relaxed) != &thread) [[unlikely]] {
-      latest_.store(&thread, std::memory_order_relaxed);
-      wanted = true;
+    const bool follows_another = latest_.load(std::memory_order_relaxed) != &thread;
+    std::uint64_t stamp = 0;
+    if (wanted || follows_another || (thread.launches.Get() & skipped) == 0) [[unlikely]] {
+      if (follows_another && skipped != 0) latest_.store(&thread, std::memory_order_relaxed);
+      stamp = Ticks();
     }
-    thread.Launched(shape, wanted || (thread.launches.Get() & skipped) == 0);
+    thread.Launched(shape, stamp);
   }
 
   // One launch in this many is stamped, at the least. It is a power of two.

@@ -67,9 +67,10 @@ void ProgressWatch::Follow(const LoggedLaunch& launch) {
   if (++kernels_by_gpu_[shape.gpu] > 2 * kernels_by_gpu_[followed_gpu_]) followed_gpu_ = shape.gpu;
   if (shape.gpu != followed_gpu_ || !process_.settings.nvtx_step.empty()) return;
   steps_.Add(beat);
-  // Written only on a change, since the hooks read its cache line.
   std::atomic<bool>& marks_steps = process_.shapes.interest(launch.shape).marks_steps;
-  if (const bool marks = steps_.MayMark(beat); marks != marks_steps) marks_steps = marks;
+  if (steps_.MayMark(beat) == marks_steps) return;
+  marks_steps = !marks_steps;
+  process_.epoch.End();
 }
 
 void ProgressWatch::CountCalls() {

@@ -17,6 +17,10 @@ constexpr Nanos kShortestUpdates = 100 * kMillisecond;
 
 constexpr Nanos kShortestPattern = 2 * kSecond;
 
+// With fewer kernels in a lap, the marker's stamps would be a large share of all. Such laps do with
+// the times that they get: a pause may go to a neighbour, which leaves mean and histogram the same.
+constexpr std::uint64_t kSmallestStampedLap = 8;
+
 // For each beat that a search reads, which keeps a job with no pattern under 0.1% of a core.
 constexpr Nanos kRestAfterSearch = 100 * kMicrosecond;
 
@@ -24,7 +28,7 @@ constexpr Nanos kRestAfterSearch = 100 * kMicrosecond;
 
 void StepFinder::Add(const Beat& beat) {
   position_ += beat.kernels;
-  const Mark mark{beat.time, position_, beat.vague};
+  const Mark mark{beat.time, position_, beat.vague && (beat.optimizes || !tiny_laps_)};
   if (updates_) {
     if (beat.optimizes) updates_->Add(mark, update_tally_);
     return;
@@ -91,6 +95,7 @@ void StepFinder::ReviewPattern(Nanos now, bool last) {
 
   laps_.emplace(found->least_distance, found->kernels);
   marker_ = found->marker;
+  tiny_laps_ = found->kernels < kSmallestStampedLap;
   pattern_began_ = 0;
   std::uint64_t kernels = 0;
   for (const Beat& beat : unexplained_) kernels += beat.kernels;
@@ -99,7 +104,7 @@ void StepFinder::ReviewPattern(Nanos now, bool last) {
     position += beat.kernels;
     if (beat.symbol != marker_ || position < found->first_position) continue;
     if (pattern_began_ == 0) pattern_began_ = beat.time;
-    const Mark mark{beat.time, position_ - kernels + position, beat.vague};
+    const Mark mark{beat.time, position_ - kernels + position, beat.vague && !tiny_laps_};
     if (laps_->Add(mark, lap_tally_)) last_lap_ = beat.time;
   }
 }

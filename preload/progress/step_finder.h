@@ -18,7 +18,7 @@ class StepFinder {
 
   // Whether the times of steps may depend on the time of such a beat.
   bool MayMark(const Beat& beat) const {
-    return beat.optimizes || (!updates_ && laps_ && beat.symbol == marker_);
+    return beat.optimizes || (!updates_ && laps_ && !tiny_laps_ && beat.symbol == marker_);
   }
 
   // The job has met a new kernel or loaded code. Start-up and autotuning are loops too.
@@ -43,6 +43,7 @@ class StepFinder {
   std::deque<Beat> unexplained_;  // Since the pattern's last step.
   std::optional<Cadence> laps_;
   std::uint16_t marker_ = 0;
+  bool tiny_laps_ = false;
   StepTally lap_tally_;
   Nanos pattern_began_ = 0;
   Nanos last_lap_ = 0;

@@ -25,6 +25,7 @@ SampledTimes::SampledTimes(Process& sampled, TimeBooks& books)
   process_.sampler.Start();
   process_.sampler.AllowSpots(Sampler::kMaxSpotAllowance);
   process_.sampler.SetWindows(governor_.At(WallNow()));
+  process_.epoch.End();
 }
 
 Nanos SampledTimes::Tick() {
@@ -46,6 +47,7 @@ Nanos SampledTimes::Tick() {
 
   const Governor::Plan plan = governor_.At(WallNow());
   sampler.SetWindows(plan);
+  if (plan.samples > 0) process_.epoch.End();
   Measure();
   return std::clamp<Nanos>(plan.until - WallNow(), 0, kTick);
 }
@@ -58,7 +60,8 @@ void SampledTimes::Measure() {
   }
   const Sampler::Harvest harvest = process_.sampler.Take();
   for (const Record& record : harvest.records) {
-    if (record.duration() >= kLongWork) process_.shapes.interest(record.shape).is_long = true;
+    std::atomic<bool>& is_long = process_.shapes.interest(record.shape).is_long;
+    if (record.duration() >= kLongWork && !is_long.exchange(true)) process_.epoch.End();
   }
   records_.insert(records_.end(), harvest.records.begin(), harvest.records.end());
   tally_ = harvest.tally;
@@ -81,6 +84,7 @@ GpuTimes SampledTimes::Price(const Estimator::Period& period) {
                          times.shapes[id].total_ns, estimator_.PaidOf(id));
     times.gpus[shapes[id].gpu].graph_ns += times.shapes[id].total_ns;
   }
+  process_.epoch.End();
   graph_shares_.AddTo(times);
   return times;
 }

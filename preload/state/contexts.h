@@ -37,7 +37,7 @@ class Contexts {
     std::array<bool, kMaxGpus> overflowed{};
   };
 
-  explicit Contexts(std::size_t max_rows) : max_rows_(max_rows) {}
+  Contexts(std::size_t max_rows, Epoch& epoch) : max_rows_(max_rows), cache_(epoch) {}
 
   // Opening a primary context that is already open changes nothing.
   Context Open(const void* handle, std::uint8_t gpu, ContextKind kind);

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "preload/hooks/stub_layout.h"
-#include "preload/progress/ticks.h"
+#include "preload/state/known_launches.h"
 #include "preload/state/shapes.h"
 #include "snapshot/clock.h"
 
@@ -57,10 +57,9 @@ struct Counters {
   static constexpr int kShapeBits = 16;
   static_assert(kMaxShapes <= std::size_t{1} << kShapeBits);
 
-  // For LaunchStamps::Log.
-  [[gnu::always_inline]] void Launched(ShapeId shape, bool stamped) {
+  // For LaunchStamps::Log. The stamp is in Ticks, or 0.
+  [[gnu::always_inline]] void Launched(ShapeId shape, std::uint64_t stamp) {
     const std::uint64_t earlier = launches.Get();
-    const std::uint64_t stamp = stamped ? Ticks() : 0;
     log[earlier % kLogEntries].Set(stamp << kShapeBits | shape);
     std::atomic_thread_fence(std::memory_order_release);  // For LaunchLog::Read.
     launches.Set(earlier + 1);
@@ -88,6 +87,7 @@ struct Counters {
   std::array<CallTimes, STUB_COUNT> times;
   std::array<Counter, kMaxShapes> shapes;
   std::array<Counter, kLogEntries> log;
+  KnownLaunches known_launches;
 
   Counters* next;
   bool taken;

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include "preload/state/epoch.h"
+
 namespace cupti_exporter {
 
 // A cache from a driver handle to what we know of it. Find takes no lock and may run beside any
@@ -14,6 +16,10 @@ namespace cupti_exporter {
 template <int kBits>
 class HandleIndex {
  public:
+  HandleIndex() = default;
+  // For one whose answers are remembered elsewhere. The epoch ends when any is taken back.
+  explicit HandleIndex(Epoch& epoch) : epoch_(&epoch) {}
+
   std::uint64_t Find(std::uint64_t key) const {
     if (key == 0) return 0;
     for (std::size_t at = Home(key), left = kSize; left > 0; at = (at + 1) % kSize, --left) {
@@ -35,9 +41,12 @@ class HandleIndex {
     if (used_.size() >= kSize / 2) ClearLocked();
     std::size_t at = Home(key);
     while (entries_[at].key != 0 && entries_[at].key != key) at = (at + 1) % kSize;
-    if (entries_[at].key == 0) used_.push_back(at);
+    const bool known = entries_[at].key != 0;
+    const bool changes = known && entries_[at].value != 0 && entries_[at].value != value;
+    if (!known) used_.push_back(at);
     entries_[at].value.store(value, std::memory_order_release);
     entries_[at].key.store(key, std::memory_order_release);
+    if (changes && epoch_ != nullptr) epoch_->End();
   }
 
   void Forget(std::uint64_t key) {
@@ -62,11 +71,13 @@ class HandleIndex {
   void ClearLocked() {
     for (const std::size_t at : used_) entries_[at].key = 0;
     used_.clear();
+    if (epoch_ != nullptr) epoch_->End();
   }
 
   std::array<Entry, kSize> entries_{};
   std::mutex mutex_;
   std::vector<std::size_t> used_;
+  Epoch* epoch_ = nullptr;
 };
 
 inline std::uint64_t KeyOf(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }

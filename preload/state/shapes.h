@@ -53,7 +53,7 @@ using ShapeId = std::uint32_t;
 inline constexpr std::size_t kMaxShapes = 32768;
 
 // What the sampler and the search for steps want of a shape's launches. A lost update costs a
-// sample, no more.
+// sample, no more. Whoever wants more than before ends the Epoch.
 struct Interest {
   static constexpr std::uint8_t kSpotsAtFirst = 16;
   static constexpr std::uint8_t kFewSpots = 4;

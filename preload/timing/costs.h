@@ -29,7 +29,7 @@ inline constexpr double kDriverRecordCost = 600;
 
 inline double Cost(std::uint64_t count, double each) { return static_cast<double>(count) * each; }
 
-// A thread with under 40,000 launches a second reads more clocks, for up to 0.2% on top of this.
+// A host with busy neighbours may take twice as long, and the launches' stamps add up to 0.07%.
 // The default budget leaves room for that below 1%.
 inline double HookCost(const Load& load) { return Cost(load.calls, 2) + Cost(load.launches, 50); }
 

@@ -4,6 +4,7 @@
 
 #include "preload/state/api_errors.h"
 #include "preload/state/graph_execs.h"
+#include "preload/state/known_launches.h"
 #include "preload/state/memory_ledger.h"
 
 namespace cupti_exporter {
@@ -43,7 +44,8 @@ TEST(MemoryLedger, KeepsPhysicalMemoryWhileItHasAHandleOrAMapping) {
 }
 
 TEST(Contexts, GivesAReusedHandleANewLifeAndCapsRows) {
-  Contexts contexts(1);
+  Epoch epoch;
+  Contexts contexts(1, epoch);
   const Context first = contexts.Open(Handle(1), 3, ContextKind::kPrimary);
   EXPECT_EQ(contexts.Open(Handle(1), 3, ContextKind::kPrimary).serial, first.serial);
   contexts.Remember(Handle(9), first);
@@ -95,6 +97,41 @@ TEST(Shapes, NeverOverflowsNorLosesKindGpuOrDirection) {
     }
   }
   EXPECT_LE(shapes.size(), kMaxShapes);
+}
+
+TEST(HandleIndex, EndsTheEpochJustWhenItTakesAnAnswerBack) {
+  Epoch epoch;
+  HandleIndex<4> index(epoch);
+  auto ended = [&, seen = epoch.get()]() mutable {
+    return std::exchange(seen, epoch.get()) != epoch.get();
+  };
+  index.Set(1, 10);
+  index.Set(1, 10);
+  index.Forget(2);
+  EXPECT_FALSE(ended());
+  index.Set(1, 11);
+  EXPECT_TRUE(ended());
+  index.Forget(1);
+  EXPECT_TRUE(ended());
+  index.Clear();
+  EXPECT_TRUE(ended());
+}
+
+TEST(KnownLaunches, MayMissButAreNeverWrongNorOfAnotherEpoch) {
+  const auto known = std::make_unique<KnownLaunches>();
+  const auto key = [](std::uint16_t number) {
+    return KnownLaunches::Key{number % 20U, number / 20U % 20, number / 400U};
+  };
+  constexpr std::uint16_t kLaunches = 10'000;
+  for (std::uint16_t number = 0; number < kLaunches; ++number) {
+    known->Remember(key(number), 1, {number, 0, 0});
+    ASSERT_NE(known->Find(key(number), 1), nullptr);
+  }
+  for (std::uint16_t number = 0; number < kLaunches; ++number) {
+    const KnownLaunches::Account* account = known->Find(key(number), 1);
+    ASSERT_TRUE(account == nullptr || account->shape == number);
+    ASSERT_EQ(known->Find(key(number), 2), nullptr);
+  }
 }
 
 TEST(HandleIndex, MayMissButIsNeverWrong) {

@@ -106,6 +106,15 @@ TEST_F(Steps, WantTheTimesOfOptimizersAndOfOneSymbolOfAPattern) {
   EXPECT_EQ(wanted(), 1);
 }
 
+TEST_F(Steps, OfOneKernelWantNoStampsAndKeepTheirPausesInTheMean) {
+  for (int burst = 0; burst < 300; ++burst) {
+    for (int at = 0; at < 100; ++at) Launch({.kernels = 1, .vague = at < 4 || at > 96});
+    now += 15 * kMillisecond;
+  }
+  Expect("pattern", 30'000, 4);
+  EXPECT_FALSE(finder.MayMark({}));
+}
+
 TEST_F(Steps, AreWholeUpdatesWithGradientAccumulation) {
   for (int step = 0; step < 8; ++step) {
     for (int batch = 0; batch < 200; ++batch) ForwardAndBackward();
