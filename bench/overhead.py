@@ -9,7 +9,7 @@ from .variant import (BARE, BARE_AGAIN, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDO
                       TORCH_PROFILER, Variant)
 
 RANKS = Load("ranks", "Four ranks coupled by a barrier", "ranks {barrier} {ranks}", steps=5,
-             seconds=5, lead_in=1, processes=4, ranks=True, casts=6)
+             seconds=2.5, lead_in=1, processes=4, ranks=True, casts=16)
 NATIVE_LOADS = (
     Load("launch_loop", "Native launch loop", "launch_loop 1", steps=10, seconds=10, lead_in=1,
          processes=4, per_launch=True),
