@@ -42,8 +42,7 @@ std::uint32_t StrideAfter(std::span<const LoggedLaunch> launches) {
   for (std::size_t at = 1; at < launches.size(); ++at) {
     changes_of_thread += launches[at].thread != launches[at - 1].thread ? 1 : 0;
   }
-  // Threads that launch side by side would stamp anyway, and fight over the cache line that says
-  // so.
+  // Threads that launch side by side would stamp anyway, and fight over one cache line.
   if (changes_of_thread * 4 > launches.size()) return 1;
   const Nanos fitting = kStampSpacing / std::max<Nanos>(MeanSpacing(launches), 1);
   return std::bit_floor(

@@ -115,7 +115,8 @@ TEST(LaunchTimes, AreCloseOrElseVagueAndKeepThePauses) {
     pauses.Settle(truth.back(), 0);
     const bool is_long = pause >= kLongPause;
     EXPECT_EQ(std::ranges::count(launches, true, &LoggedLaunch::vague), is_long ? 9 * 7 : 0);
-    EXPECT_NEAR(pauses.total_ns(), is_long ? 9 * pause : 0, 9 * pause / 10);
+    const double paused = is_long ? 9 * static_cast<double>(pause) : 0;
+    EXPECT_NEAR(pauses.total_ns(), paused, paused / 10);
   }
 }
 
