@@ -92,7 +92,8 @@ def _workloads() -> Band:
         counter = f"cuda_workload_gpu_attributed_{name}_total"
         return f"sum by (workload) ({NODES.in_range('increase', counter)})"
 
-    hours = f"sum by (workload) (sum_over_time({_HELD_BY}[$__range:1m])) / 60"
+    # Without the offset, Prometheus 2 counts both ends of a range of whole minutes.
+    hours = f"sum by (workload) (sum_over_time({_HELD_BY}[$__range:1m] offset -1ms)) / 60"
     largest = f"topk(50, {hours} or {total('seconds')} / 3600)"
     longest = f"topk(10, sum by (workload) (sum_over_time({_HELD_BY}[$__range] @ end())))"
     return 8, [

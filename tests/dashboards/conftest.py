@@ -33,9 +33,9 @@ def server(real, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def view(server):
-    def open_dashboard(name, profile="full", end=END, **chosen):
+    def open_dashboard(name, profile="full", end=END, seconds=900, **chosen):
         chosen = {key: [value] if isinstance(value, str) else value
                   for key, value in ({"job": profile} | chosen).items()}
-        return View(server, name, end=end, seconds=900, scrape=2, chosen=chosen)
+        return View(server, name, end=end, seconds=seconds, scrape=2, chosen=chosen)
 
     return open_dashboard

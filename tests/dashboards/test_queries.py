@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from .conftest import END
+from .conftest import END, PROFILES
 from .grafana import ALL
 from .history import SCENARIOS
 from .synthetic import ODD_NAME
@@ -88,6 +88,14 @@ def test_the_fleet_counts_gpus_and_faults(view, profile):
     assert idle["workload"] == "synthetic-forgotten"
     # Two ranks on one GPU, at the one whole minute that the rules were evaluated for.
     held = view("fleet", profile, instance="straggling").rows("GPU-hours and energy by workload")[0]
+    assert held == [({"workload": "straggling"}, pytest.approx(1 / 60))]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("late", [0, 30])
+def test_a_minute_of_two_ranks_on_one_gpu_is_one_minute_held(view, profile, late):
+    fleet = view("fleet", profile, end=END + 60 + late, seconds=60, instance="straggling")
+    held = fleet.rows("GPU-hours and energy by workload")[0]
     assert held == [({"workload": "straggling"}, pytest.approx(1 / 60))]
 
 

@@ -19,7 +19,6 @@ from ..grafana import Json, View, legend, panels_of
 from ..history import Frame, moved, played, recorded, write
 from ..prometheus import Prometheus, evaluate_rules, load_history
 
-# Not a whole minute, where Prometheus 2 counts both ends of the range in "Hours held".
 END = 1_800_003_630
 SECONDS = 900
 SCRAPE = 15
