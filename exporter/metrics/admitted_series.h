@@ -18,7 +18,7 @@ void AddAdmittedCounts(const std::vector<std::unique_ptr<Row>>& rows, std::uint6
   for (const auto& row : rows) {
     const std::uint64_t total = (*row).*count;
     const wire::Admission* admission = admit(*row);
-    other += admission != nullptr ? admission->count() : total;
+    AddWithoutWrapping(other, admission != nullptr ? admission->count() : total);
     if (admission != nullptr) series.Add(total - admission->count(), {row->name});
   }
   if (other > 0) series.Add(other, {kOtherLabel});
@@ -32,7 +32,7 @@ void AddAdmittedSeconds(const std::vector<std::unique_ptr<Row>>& rows, Series& s
     if (!row->timing) continue;
     const std::uint64_t total = row->timing->total_ns();
     const wire::Admission* admission = admit(*row);
-    other += admission != nullptr ? admission->total_ns() : total;
+    AddWithoutWrapping(other, admission != nullptr ? admission->total_ns() : total);
     if (admission != nullptr) series.Add(Seconds(total - admission->total_ns()), {row->name});
   }
   if (other > 0) series.Add(Seconds(other), {kOtherLabel});

@@ -19,9 +19,8 @@ std::map<std::string_view, CollectiveTotals> CollectivesOf(const wire::SnapshotT
       const std::string_view collective = CollectiveOf(kernel->name);
       if (collective.empty()) continue;
       CollectiveTotals& totals = collectives[collective];
-      totals.calls += kernel->launches;
-      if (kernel->timing)
-        totals.total_ns = totals.total_ns.value_or(0) + kernel->timing->total_ns();
+      AddWithoutWrapping(totals.calls, kernel->launches);
+      if (kernel->timing) AddWithoutWrapping(totals.total_ns, kernel->timing->total_ns());
     }
   }
   const wire::Calls* exchanges =

@@ -46,7 +46,8 @@ void AddErrors(const wire::SnapshotT& snapshot, Series& series) {
   for (const auto& row : snapshot.errors) {
     const std::string_view fatal = row->fatal ? "true" : "false";
     if (series.profile() == Profile::kFleet) {
-      folded[{KeepsItsName(*row) ? row->error : kOtherLabel, fatal}] += row->count;
+      AddWithoutWrapping(folded[{KeepsItsName(*row) ? row->error : kOtherLabel, fatal}],
+                         row->count);
     } else {
       series.Add(row->count, {row->function, row->error, fatal});
     }

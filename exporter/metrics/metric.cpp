@@ -61,7 +61,7 @@ void Series::Add(const wire::HistogramT& histogram,
   auto& out = series_.histogram = {};
   const auto& bounds = histogram.upper_bounds_ns;
   for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
-    out.sample_count += histogram.counts[i];
+    AddWithoutWrapping(out.sample_count, histogram.counts[i]);
     const double bound =
         i < bounds.size() ? Seconds(bounds[i]) : std::numeric_limits<double>::infinity();
     out.bucket.push_back({out.sample_count, bound});

@@ -8,12 +8,6 @@
 namespace cupti_exporter {
 namespace {
 
-// Saturates, so that no file can make a counter wrap round and fall.
-void Add(std::optional<std::uint64_t>& sum, std::uint64_t amount) {
-  const std::uint64_t before = sum.value_or(0);
-  sum = before + std::min(amount, UINT64_MAX - before);
-}
-
 bool IsGpuTime(std::size_t counter) {
   using T = WorkloadTotals;
   return counter == T::kKernelTime || counter == T::kGraphTime || counter == T::kBusyTime ||
@@ -26,22 +20,23 @@ WorkloadTotals TotalsOf(const wire::SnapshotT& snapshot) {
   auto& values = totals.values;
   values[T::kKernelLaunches] = values[T::kGraphLaunches] = values[T::kApiErrors] = 0;
   values[T::kSyncWaitTime] = snapshot.sync_wait_ns;
-  for (const auto& error : snapshot.errors) Add(values[T::kApiErrors], error->count);
+  for (const auto& error : snapshot.errors) AddWithoutWrapping(values[T::kApiErrors], error->count);
   for (const auto& gpu : snapshot.gpus) {
-    Add(values[T::kGraphLaunches], gpu->graph_launches);
+    AddWithoutWrapping(values[T::kGraphLaunches], gpu->graph_launches);
     for (const auto& kernel : gpu->kernels) {
-      Add(values[T::kKernelLaunches], kernel->launches);
-      if (kernel->timing) Add(values[T::kKernelTime], kernel->timing->total_ns());
+      AddWithoutWrapping(values[T::kKernelLaunches], kernel->launches);
+      if (kernel->timing) AddWithoutWrapping(values[T::kKernelTime], kernel->timing->total_ns());
     }
     for (const auto& copies : gpu->copies) {
       const auto direction = static_cast<std::size_t>(copies->direction);
-      Add(values[T::kCopyBytes + direction], copies->bytes);
-      Add(values[T::kCopyOperations + direction], copies->operations);
-      if (copies->timing) Add(values[T::kCopyTime + direction], copies->timing->total_ns());
+      AddWithoutWrapping(values[T::kCopyBytes + direction], copies->bytes);
+      AddWithoutWrapping(values[T::kCopyOperations + direction], copies->operations);
+      if (copies->timing)
+        AddWithoutWrapping(values[T::kCopyTime + direction], copies->timing->total_ns());
     }
     if (gpu->time) {
-      Add(values[T::kGraphTime], gpu->time->graph_ns);
-      Add(values[T::kBusyTime], gpu->time->busy_ns);
+      AddWithoutWrapping(values[T::kGraphTime], gpu->time->graph_ns);
+      AddWithoutWrapping(values[T::kBusyTime], gpu->time->busy_ns);
     }
   }
   return totals;
@@ -64,7 +59,7 @@ void WorkloadLedger::Update(const Observation& observation) {
 void WorkloadLedger::Credit(const Key& key, WorkloadTotals::Counter counter, std::uint64_t amount) {
   auto found = workloads_.find(key);
   if (found == workloads_.end()) found = workloads_.find(Key{kOtherLabel, ""});
-  if (found != workloads_.end()) Add(found->second.totals.values[counter], amount);
+  if (found != workloads_.end()) AddWithoutWrapping(found->second.totals.values[counter], amount);
 }
 
 void WorkloadLedger::Count(const Process& process, Time now, bool departed) {
@@ -90,7 +85,7 @@ void WorkloadLedger::Count(const Process& process, Time now, bool departed) {
     const std::uint64_t before = counted.highest.values[i].value_or(0);
     const std::uint64_t after = std::max(before, current.values[i].value_or(0));
     counted.highest.values[i] = after;
-    Add(workload.totals.values[i], history ? 0 : after - before);
+    AddWithoutWrapping(workload.totals.values[i], history ? 0 : after - before);
   }
   counted.counts_are_history = false;
   if (timed) counted.times_are_history = false;

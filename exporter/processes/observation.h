@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ inline std::chrono::nanoseconds Elapsed(std::uint64_t from_ns, std::uint64_t to_
 // So that no snapshot can take from a sum that it shares with others.
 inline void AddWithoutWrapping(std::uint64_t& sum, std::uint64_t amount) {
   sum += std::min(amount, UINT64_MAX - sum);
+}
+
+inline void AddWithoutWrapping(std::optional<std::uint64_t>& sum, std::uint64_t amount) {
+  AddWithoutWrapping(sum ? *sum : sum.emplace(0), amount);
 }
 
 // How long what is renewed every `period_ns` may go without, before it is stale.

@@ -29,8 +29,8 @@ void AddKernelRates(const wire::GpuT& before, const wire::GpuT& after, double el
   for (const std::size_t side : {0, 1}) {
     for (const auto& row : (side == 0 ? before : after).kernels) {
       Change& change = changes[row->name];
-      change.launches[side] += row->launches;
-      change.time[side] += TimeOf(*row);
+      AddWithoutWrapping(change.launches[side], row->launches);
+      AddWithoutWrapping(change.time[side], TimeOf(*row));
     }
   }
   for (const auto& [name, change] : changes) {

@@ -14,6 +14,7 @@ add_executable(exporter_tests
   shared_folder_test.cpp
   shares_test.cpp
   summary_test.cpp
+  sums_test.cpp
   top_test.cpp
   trace_test.cpp
   unlisted_test.cpp
