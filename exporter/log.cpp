@@ -23,17 +23,7 @@ void SetLogLevel(std::string_view name) {
 
 void Log(LogLevel level, std::string_view message) {
   if (level < least_level) return;
-  std::string line = "cupti-exporter: ";
-  // In pieces that ToLabel will not cut short, even if it triples every byte.
-  while (!message.empty()) {
-    std::size_t length = std::min<std::size_t>(message.size(), 60);
-    while (length < std::min<std::size_t>(message.size(), 63) && (message[length] & 0xC0) == 0x80) {
-      ++length;
-    }
-    line += ToLabel(message.substr(0, length));
-    message.remove_prefix(length);
-  }
-  line += '\n';
+  const std::string line = "cupti-exporter: " + ToPrintable(message) + '\n';
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

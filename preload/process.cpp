@@ -1,12 +1,14 @@
 #include "preload/process.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <csignal>
 #include <new>
 
 #include "snapshot/background_thread.h"
+#include "snapshot/label.h"
 
 namespace cupti_exporter {
 namespace {
@@ -42,14 +44,21 @@ Load Process::ReadLoad(bool with_calls) const {
 }
 
 void Warn(std::string_view consequence, std::string_view cause) noexcept {
-  const auto part = [](std::string_view text) {
-    return iovec{const_cast<char*>(text.data()), text.size()};
-  };
-  const std::array parts = {part("cupti-exporter: "), part(consequence), part(": "), part(cause),
-                            part("\n")};
+  // On the stack, since the cause may be a lack of memory.
+  std::array<char, PIPE_BUF> line{};
+  std::size_t length = 0;
+  for (std::string_view part :
+       std::array<std::string_view, 4>{"cupti-exporter: ", consequence, ": ", cause}) {
+    while (!part.empty()) {
+      const std::string_view character = TakePrintable(part);
+      if (length + character.size() >= line.size()) break;
+      length += character.copy(line.data() + length, character.size());
+    }
+  }
+  line[length++] = '\n';
   // If stderr is a closed pipe, the SIGPIPE is ours and must not reach the job.
   const SignalsBlocked blocked;
-  if (writev(STDERR_FILENO, parts.data(), parts.size()) < 0 && errno == EPIPE) {
+  if (write(STDERR_FILENO, line.data(), length) < 0 && errno == EPIPE) {
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);

@@ -63,7 +63,7 @@ struct alignas(64) Process {
 // Set before any stub can be called.
 [[gnu::visibility("hidden")]] extern Process* process;
 
-// One line on the job's stderr.
+// One line of text on the job's stderr, whatever the parts hold.
 void Warn(std::string_view consequence, std::string_view cause) noexcept;
 
 // Turns the hooks off after a fault of our own, and says so once.

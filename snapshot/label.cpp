@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
-// The length of the printable character that starts `text`, or 0 if there is none.
-std::size_t PrintableLength(std::string_view text) {
+// The length of the character that starts `text`, or 0 if it is broken or a control.
+std::size_t CharacterLength(std::string_view text) {
   const auto lead = static_cast<std::uint8_t>(text.front());
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
 
@@ -29,18 +29,42 @@ std::size_t PrintableLength(std::string_view text) {
   return code >= kLowest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
+std::string_view TakeLabelCharacter(std::string_view& text) {
+  const std::size_t length = CharacterLength(text);
+  const std::string_view character = length > 0 ? text.substr(0, length) : kReplacement;
+  text.remove_prefix(length > 0 ? length : 1);
+  return character;
+}
+
+bool ControlsLayout(std::string_view character) {
+  if (character.front() != '\xE2') return false;
+  const std::string_view rest = character.substr(1);
+  const bool separates_or_embeds = rest >= "\x80\xA8" && rest <= "\x80\xAE";  // U+2028 to U+202E
+  const bool isolates = rest >= "\x81\xA6" && rest <= "\x81\xA9";             // U+2066 to U+2069
+  return separates_or_embeds || isolates;
+}
+
 }  // namespace
 
 std::string ToLabel(std::string_view text) {
   std::string label;
   while (!text.empty()) {
-    const std::size_t length = PrintableLength(text);
-    const std::string_view character = length > 0 ? text.substr(0, length) : kReplacement;
+    const std::string_view character = TakeLabelCharacter(text);
     if (label.size() + character.size() > kMaxLabelBytes) break;
     label += character;
-    text.remove_prefix(length > 0 ? length : 1);
   }
   return label;
+}
+
+std::string_view TakePrintable(std::string_view& text) {
+  const std::string_view character = TakeLabelCharacter(text);
+  return ControlsLayout(character) ? kReplacement : character;
+}
+
+std::string ToPrintable(std::string_view text) {
+  std::string line;
+  while (!text.empty()) line += TakePrintable(text);
+  return line;
 }
 
 }  // namespace cupti_exporter

@@ -2,7 +2,6 @@
 
 #include "exporter/commands/chip_choice.h"
 #include "exporter/commands/commands.h"
-#include "exporter/commands/printable.h"
 #include "exporter/log.h"
 #include "exporter/settings/config_file.h"
 #include "exporter/settings/counter_names.h"
@@ -48,7 +47,7 @@ std::string CheckOnChip(const std::string& path, const Settings& of_file,
   std::string mistakes;
   for (const std::string& objection :
        CounterObjections(chip, standard, of_file.hardware_counters)) {
-    mistakes += fmt::format("{}: hardware.counters: {}\n", ToLabel(path), objection);
+    mistakes += fmt::format("{}: hardware.counters: {}\n", ToPrintable(path), objection);
   }
   if (!mistakes.empty()) throw UsageError(mistakes);
 
@@ -65,7 +64,7 @@ std::string CheckOnChip(const std::string& path, const Settings& of_file,
 }  // namespace
 
 int CheckWebConfig(const std::string& path) {
-  fmt::print("{} is valid: {}\n", ToLabel(path), WebAccess(path).Describe());
+  fmt::print("{} is valid: {}\n", ToPrintable(path), WebAccess(path).Describe());
   return 0;
 }
 
@@ -75,7 +74,7 @@ int CheckConfig(const std::string& path, const ChipChoice& choice) {
   WarnOfUnusedCounters(path, settings);
   const std::string sampled = choice.chip.empty() ? "" : CheckOnChip(path, settings, choice);
   if (!settings.web_config_file.empty()) CheckWebConfig(settings.web_config_file);
-  fmt::print("{} is valid{}\n", ToLabel(path), values.empty() ? ", and sets nothing" : "");
+  fmt::print("{} is valid{}\n", ToPrintable(path), values.empty() ? ", and sets nothing" : "");
   for (const auto& [key, value] : values) fmt::print("  {}: {}\n", key, ToPrintable(value));
   fmt::print("{}", sampled);
   if (choice.chip.empty() && !settings.hardware_counters.empty()) {

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "exporter/commands/chip_choice.h"
-#include "exporter/commands/printable.h"
 #include "snapshot/label.h"
 
 namespace cupti_exporter {
@@ -39,11 +38,11 @@ int ListCounters(const Settings& settings, const ChipChoice& choice, const std::
       continue;
     }
     listed = true;
-    fmt::print("{:<56} {:<10} {}\n", ToLabel(metric.name), KindOfMetric(metric.type),
+    fmt::print("{:<56} {:<10} {}\n", ToPrintable(metric.name), KindOfMetric(metric.type),
                ToPrintable(description));
     if (metric.name != filter) continue;
     for (const std::string& suffix : chip.Suffixes(metric)) {
-      fmt::print("  {}\n", ToLabel(metric.name + suffix));
+      fmt::print("  {}\n", ToPrintable(metric.name + suffix));
     }
   }
   if (!listed) {

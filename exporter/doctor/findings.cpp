@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "exporter/commands/printable.h"
+#include "snapshot/label.h"
 
 namespace cupti_exporter {
 

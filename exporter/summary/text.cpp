@@ -6,6 +6,7 @@
 #include "exporter/summary/report.h"
 #include "exporter/summary/summary.h"
 #include "exporter/units.h"
+#include "snapshot/label.h"
 
 namespace cupti_exporter::summary {
 namespace {
@@ -110,21 +111,19 @@ std::string RenderText(const Report& report) {
          RenderFindings(report);
 }
 
-// A label value may hold these. They break a line, or turn the rest of it around.
-std::string WithoutLayoutControls(std::string text) {
-  constexpr std::string_view kReplacement = "\uFFFD";
-  for (std::size_t at = 0; (at = text.find('\xE2', at)) != text.npos; ++at) {
-    const std::string_view rest = std::string_view(text).substr(at + 1, 2);
-    const bool separates_or_embeds = rest >= "\x80\xA8" && rest <= "\x80\xAE";  // U+2028 to U+202E
-    const bool isolates = rest >= "\x81\xA6" && rest <= "\x81\xA9";             // U+2066 to U+2069
-    if (separates_or_embeds || isolates) text.replace(at, kReplacement.size(), kReplacement);
+std::string InPrintableLines(std::string_view text) {
+  std::string lines;
+  while (!text.empty()) {
+    const bool ends_line = text.front() == '\n';
+    const std::string_view character = TakePrintable(text);
+    lines += ends_line ? "\n" : character;
   }
-  return text;
+  return lines;
 }
 
 }  // namespace
 }  // namespace cupti_exporter::summary
 
 std::string cupti_exporter::RenderSummary(const Observation& observation) {
-  return summary::WithoutLayoutControls(summary::RenderText(summary::ReportOn(observation)));
+  return summary::InPrintableLines(summary::RenderText(summary::ReportOn(observation)));
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "snapshot/label.h"
+
 namespace cupti_exporter {
 namespace {
 
@@ -37,7 +39,7 @@ std::string Row(const Process& process) {
   std::string row = "<tr>";
   for (const std::string& cell : {snapshot.workload, snapshot.process, std::to_string(snapshot.pid),
                                   process.user, gpus, snapshot.mode}) {
-    row += "<td>" + Escape(cell) + "</td>";
+    row += "<td>" + Escape(ToPrintable(cell)) + "</td>";
   }
   return row + (process.up ? "<td>running</td></tr>\n" : "<td>ended</td></tr>\n");
 }

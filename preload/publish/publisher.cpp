@@ -6,7 +6,6 @@
 
 #include "preload/nvtx/job_ranges.h"
 #include "snapshot/background_thread.h"
-#include "snapshot/label.h"
 #include "snapshot/mode_file.h"
 
 namespace cupti_exporter {
@@ -104,7 +103,7 @@ void Publisher::FollowModeFile() {
   const ModeLimit limit = ReadModeFile(process_.settings.mode_file);
   if (std::exchange(mode_file_complaint_, limit.complaint) != limit.complaint &&
       !limit.complaint.empty()) {
-    Warn("the mode stays as it is", ToLabel(limit.complaint));
+    Warn("the mode stays as it is", limit.complaint);
   }
   if (!limit.complaint.empty()) return;
   // A file that is being rewritten is empty or missing for a moment, so a rise takes two readings.

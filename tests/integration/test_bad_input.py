@@ -155,3 +155,28 @@ def test_corrupt_snapshots_are_skipped_and_counted(exporter, job, directory, tmp
     scrape = job.seen_by(exporter)
     assert scrape.total("cupti_exporter_rejected_files_total") == len(broken)
     assert scrape.total("cuda_kernel_launches_total") == 3
+
+
+ODD = "a\x1b[2J\nb\u202ec"
+ODD_SHOWN = "a\ufffd[2J\ufffdb\ufffdc"
+
+
+def test_check_config_shows_a_long_odd_path_whole_and_as_text(program, tmp_path):
+    config = tmp_path / ("x" * 200) / ODD
+    config.parent.mkdir()
+    config.write_text('workload: "d\\u2066e"')
+    assert program("check-config", config).stdout.decode().splitlines() == [
+        f"{config.parent}/{ODD_SHOWN} is valid", "  workload: d\ufffde"]
+
+
+def test_the_shim_names_an_odd_folder_in_one_line_of_text(preloaded, tmp_path):
+    (tmp_path / ODD).touch()
+    stderr = run_to_the_end(preloaded(job_command(), directory=tmp_path / ODD / "folder"))
+    (line,) = stderr.splitlines()
+    assert line.isprintable() and str(tmp_path / ODD_SHOWN) in line
+
+
+def test_the_shim_cuts_an_endless_warning_between_characters(preloaded, tmp_path):
+    stderr = run_to_the_end(preloaded(job_command(), directory=tmp_path / ("模" * 3000)))
+    (line,) = stderr.splitlines()
+    assert "模模模" in line and "\ufffd" not in line and len(stderr.encode()) <= 4096

@@ -134,8 +134,8 @@ def test_another_users_flood_crowds_out_no_process(as_nobody, exporter, start_jo
 
 
 def test_names_stay_text_wherever_they_are_shown(serve, start_job, program, directory):
-    name = b'a"b\\c\nd\x1b[2J<i>\xff\xc2\x9b'
-    shown = 'a"b\\c\ufffdd\ufffd[2J<i>\ufffd\ufffd\ufffd'
+    name = b'a"b\\c\nd\x1b[2J<i>\xff\xc2\x9b' + "\u202e\u2028".encode()
+    shown = 'a"b\\c\ufffdd\ufffd[2J<i>\ufffd\ufffd\ufffd\u202e\u2028'
     exporter = serve(**{"log.level": "debug"})
     job = start_job(workload=os.fsdecode(name), run_id=os.fsdecode(name))
     job.use_gpu()
@@ -150,4 +150,4 @@ def test_names_stay_text_wherever_they_are_shown(serve, start_job, program, dire
     exporter.wait_for_stderr("skipped .*corrupt")
     summary = program("summary", "--directory", directory).stdout.decode()
     for text in page, summary, exporter.stderr:
-        assert "[2J" in text and not re.search("[\0-\t\v-\x1f\x7f-\x9f]|c\nd", text)
+        assert "[2J" in text and not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e\u2028]|c\nd", text)

@@ -46,6 +46,20 @@ TEST(Label, ApplyingItTwiceChangesNothing) {
   }
 }
 
+TEST(Printable, KeepsAnyLengthAndReplacesLayoutControlsToo) {
+  std::string text;
+  for (std::size_t i = 0; i < kMaxLabelBytes; ++i) text += "模\u2027\u202F\u2065\u206A";
+  EXPECT_EQ(ToPrintable(text), text);
+  EXPECT_EQ(ToPrintable("a\n\xFF\xE2\x80"), "a\uFFFD\uFFFD\uFFFD\uFFFD");
+  for (const std::string& control : {std::string{'\xE2', '\x80', '\xA8'},
+                                     {'\xE2', '\x80', '\xAE'},
+                                     {'\xE2', '\x81', '\xA6'},
+                                     {'\xE2', '\x81', '\xA9'}}) {
+    EXPECT_EQ(ToLabel(control), control);
+    EXPECT_EQ(ToPrintable(control), "\uFFFD");
+  }
+}
+
 TEST(SettingValues, Durations) {
   const auto parse = [](const char* text) { return ParseDuration(text, "10ms", "2h"); };
   EXPECT_EQ(parse("10ms"), 10ms);
