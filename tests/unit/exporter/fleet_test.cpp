@@ -84,9 +84,7 @@ ProcessSeries SeriesIn(Profile profile) {
   const Observation observation = Seeing({Observed(WorstCase())});
   Ledgers ledgers{Time()};
   ledgers.Update(observation);
-  std::stringstream text;
-  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares, profile},
-                [&](std::string_view piece) { text << piece; });
+  std::istringstream text(Render(observation, ledgers, profile));
   ProcessSeries series;
   for (std::string line; std::getline(text, line);) {
     if (line.find("process_id=") == std::string::npos) continue;

@@ -19,10 +19,10 @@ inline Observation Seeing(std::vector<Process> processes, Time time = Time()) {
   return {time, std::move(processes), {}};
 }
 
-inline std::string Render(const Observation& observation,
-                          const Ledgers& ledgers = Ledgers(Time())) {
+inline std::string Render(const Observation& observation, const Ledgers& ledgers = Ledgers(Time()),
+                          Profile profile = Profile::kFull) {
   std::string text;
-  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares},
+  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares, profile},
                 [&](std::string_view piece) { text += piece; });
   return text;
 }

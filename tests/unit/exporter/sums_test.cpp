@@ -9,11 +9,7 @@ namespace {
 
 // The value of a metric's last series, in the given profile.
 double LastValue(const wire::SnapshotT& snapshot, const std::string& name, Profile profile) {
-  const Observation observation = Seeing({Observed(snapshot)});
-  const Ledgers ledgers{Time()};
-  std::string text;
-  RenderMetrics({observation, ledgers.workloads, ledgers.devices, ledgers.shares, profile},
-                [&](std::string_view piece) { text += piece; });
+  const std::string text = Render(Seeing({Observed(snapshot)}), Ledgers(Time()), profile);
   const std::size_t line = text.rfind('\n' + name + '{');
   return std::stod(text.substr(text.find("} ", line) + 2));
 }
