@@ -123,6 +123,16 @@ static bool IsSecondCopy(void) {
   return !IsOurExport(first) && IsInLibrary(first, "preload.so");
 }
 
+// The cause holds a path. Without the core's knowledge of Unicode, only plain ASCII is shown.
+static void WarnUnmonitored(const char* error) {
+  char cause[1024];
+  (void)snprintf(cause, sizeof cause, "%s", error);
+  for (char* at = cause; *at != '\0'; ++at) {
+    if (*at < ' ' || *at > '~') *at = '?';
+  }
+  dprintf(STDERR_FILENO, "cupti-exporter: this process is not monitored: %s\n", cause);
+}
+
 static CoreEntry LoadCore(void) {
   if (dladdr1 == NULL || IsSecondCopy()) return HookNothing;
   Dl_info info;
@@ -135,7 +145,7 @@ static CoreEntry LoadCore(void) {
   void* core = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   void* entry = core != NULL ? NextDlsym()(core, CUPTI_EXPORTER_CORE_ENTRY) : NULL;
   if (entry != NULL) return (CoreEntry)entry;
-  dprintf(STDERR_FILENO, "cupti-exporter: this process is not monitored: %s\n", dlerror());
+  WarnUnmonitored(dlerror());
   return HookNothing;
 }
 

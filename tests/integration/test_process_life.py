@@ -175,3 +175,13 @@ def test_the_product_may_change_under_a_job(exporter, preloaded, tmp_path, chang
     else:
         assert job.process.finish() == 0
         assert job.process.stderr.count("this process is not monitored") == 1
+
+
+def test_the_path_of_a_missing_core_is_shown_as_one_line_of_text(preloaded, tmp_path):
+    folder = tmp_path / "a\nb\x1b[2J"
+    folder.mkdir()
+    job = RemoteJob(preloaded(job_command(), env={"LD_PRELOAD": shutil.copy(SHIM, folder)}))
+    job.use_gpu()
+    assert job.process.finish() == 0
+    (line,) = job.process.stderr.splitlines()
+    assert f"not monitored: {tmp_path}/a?b?[2J/core.so" in line
