@@ -82,11 +82,8 @@ def main() -> int:
         arguments.loads, arguments.scale, dict(pair.split("=", 1) for pair in arguments.set),
         arguments.native_program.resolve(), arguments.soak_launches, arguments.soak_seconds)
 
-    chosen = set(arguments.sections)
-    if "torch" in chosen and "launch_bound" in arguments.loads:
-        chosen.add("hooks")  # Its verdict builds on their costs.
     seconds = {}
-    for name in (name for name in SECTIONS if name in chosen):
+    for name in (name for name in SECTIONS if name in arguments.sections):
         began = time.monotonic()
         try:
             with staged(benchmark) as stage:

@@ -2,15 +2,15 @@
 from statistics import median
 
 from .estimate import Estimate, split
-from .stage import Benchmark, Stage
+from .stage import Benchmark, Stage, increase
 from .variant import BARE, EXACT, LAUNCH_TARGET_NS, LIGHT, SAMPLED
 from .worker import Worker
 
-TRIVIAL_CALLS = ("cuCtxGetDevice", "cuDevicePrimaryCtxGetState")
+_TRIVIAL_CALLS = ("cuCtxGetDevice", "cuDevicePrimaryCtxGetState")
 LAUNCH = "cuLaunchKernel"
-SPACED_LAUNCH = "spaced_launches"
+_SPACED_LAUNCH = "spaced_launches"
 _UPLOAD = "cuMemcpyHtoDAsync"
-_TARGETS_NS = {LAUNCH: LAUNCH_TARGET_NS} | {call: {LIGHT: 5.0} for call in TRIVIAL_CALLS}
+_TARGETS_NS = {LAUNCH: LAUNCH_TARGET_NS} | {call: {LIGHT: 5.0} for call in _TRIVIAL_CALLS}
 
 
 def ask_for_pairs(worker: Worker, function: str, threads: int,
@@ -22,11 +22,28 @@ def ask_for_pairs(worker: Worker, function: str, threads: int,
     return [a - b for a, b in zip(pairs["hooked_ns"], pairs["raw_ns"])], pairs["raw_ns"]
 
 
+def confirm_rewiring(stage: Stage, worker: Worker) -> None:
+    """Calls that kept their hooks on both sides would make the shim look cheap."""
+    scrapes = [stage.settled_scrape()]
+    for verb in ("turn", "raw_turn"):
+        worker.ask(verb, 5, 60)
+        scrapes.append(stage.settled_scrape())
+    hooked, raw = (increase(before, after, "cuda_api_calls_total", [worker])
+                   for before, after in zip(scrapes, scrapes[1:]))
+    if raw >= hooked / 100:
+        raise worker.failure(f"still sends {raw:.0f} of {hooked:.0f} calls through the shim")
+
+
+def typical(differences: list[float]) -> Estimate:
+    """Medians shed interrupts, and the windows of `sampled`."""
+    return Estimate.mean([median(part) for part in split(differences, 20)])
+
+
 def run(benchmark: Benchmark, stage: Stage) -> None:
     # Bare pairs an entry point with itself, which shows what the method makes of no difference.
     workers = stage.start(benchmark.among(BARE, LIGHT, SAMPLED, EXACT))
-    calls = [*((function, 1, 0.2) for function in TRIVIAL_CALLS), (LAUNCH, 1, 1.2), (LAUNCH, 8, 1),
-             (SPACED_LAUNCH, 1, 2), (_UPLOAD, 1, 0.5)]
+    calls = [*((function, 1, 0.2) for function in _TRIVIAL_CALLS), (LAUNCH, 1, 1.2),
+             (LAUNCH, 8, 1), (_SPACED_LAUNCH, 1, 2), (_UPLOAD, 1, 0.5)]
     rows, data = [], {}
     for function, threads, seconds in calls:
         call = function if threads == 1 else f"{function}, {threads} threads"
@@ -36,9 +53,8 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
             with stage.surviving(variant):
                 differences, raw = ask_for_pairs(worker, function, threads,
                                                  seconds * benchmark.scale)
-                # Medians shed interrupts and window edges; the windows section measures those.
-                added = Estimate.mean([median(part) for part in split(differences, 20)])
-                benchmark.hook_ns[variant, call] = data[f"{variant.name} {call}"] = added
+                added = typical(differences)
+                data[f"{variant.name} {call}"] = added
                 rows.append({
                     "call": call, "variant": variant.name,
                     "driver's, ns": f"{median(raw):.1f}", "added, ns": f"{added:.1f}",

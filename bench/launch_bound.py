@@ -1,14 +1,25 @@
 """Judges launch-bound Python by its parts, since the whole is too noisy to resolve 1%.
 
-The cost is calls times the cost of a hook, plus the cost of tracing times the share traced.
+The cost is that of the hooks, from pairs of steps inside one process, plus the cost of tracing
+times the share traced.
 """
 from statistics import fmean
 
 from .estimate import Estimate
-from .hooks import LAUNCH, SPACED_LAUNCH, TRIVIAL_CALLS
+from .hooks import ask_for_pairs, confirm_rewiring, typical
 from .stage import Benchmark, Stage, increase, own_view, traced_share
 from .turns import Timings
 from .variant import ALL_TIMED, BARE, BARE_AGAIN, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
+
+_PAIRING_SECONDS = 30
+
+
+def _hooks_percent(benchmark: Benchmark, stage: Stage, variant: Variant) -> Estimate:
+    worker = stage.of(variant)[0]
+    if variant.mode:
+        confirm_rewiring(stage, worker)
+    differences, raw = ask_for_pairs(worker, "step", 1, _PAIRING_SECONDS * benchmark.scale)
+    return typical([100 * added / step for added, step in zip(differences, raw)])
 
 
 def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -> None:
@@ -26,13 +37,9 @@ def judge(benchmark: Benchmark, stage: Stage, timings: dict[Variant, Timings]) -
 
     # Unbroken steps run warmer than those in turns. The shorter gives the larger percentage.
     percent = 100 / min(timings[BARE].mean, fmean(steps))
-    rows = []
+    rows = [{"variant": BARE.name, "hooks, %": f"{_hooks_percent(benchmark, stage, BARE):.2f}"}]
     for variant in judged:
-        trivial, launch = (
-            max((benchmark.hook_ns[variant, call] for call in kind), key=lambda cost: cost.value)
-            for kind in (TRIVIAL_CALLS, (LAUNCH, SPACED_LAUNCH)))
-        hooks = trivial * (calls - launches) + launch * launches
-        total = hooks * percent
+        total = _hooks_percent(benchmark, stage, variant)
         row = {"variant": variant.name, "hooks, %": f"{total:.2f}"}
         if variant == SAMPLED:
             if ALL_TIMED not in timings:

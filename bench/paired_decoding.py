@@ -2,10 +2,11 @@
 import ctypes
 import time
 from statistics import fmean
-from typing import Callable
+from typing import Callable, Sequence
 
 import torch
 
+from .rewiring import entry_points
 from .torch_loads import Decoding, Step
 
 # Several of the governor's ticks, so that it sees the load's true rate.
@@ -13,13 +14,7 @@ _STEPS_IN_A_TURN = 200
 _CALLS = ("cuGraphLaunch", "cuMemcpyDtoHAsync_v2", "cuStreamSynchronize")
 
 
-def _addresses(finder: ctypes.CDLL) -> list[int]:
-    finder.dlsym.restype = ctypes.c_void_p
-    driver = ctypes.c_void_p(ctypes.CDLL("libcuda.so.1")._handle)
-    return [finder.dlsym(driver, name.encode()) for name in _CALLS]
-
-
-def _step(addresses: list[int], decoding: Decoding, token: torch.Tensor) -> Step:
+def _step(addresses: Sequence[int], decoding: Decoding, token: torch.Tensor) -> Step:
     """What `replay` and `item` ask of the driver."""
     arguments = ((decoding.graph.raw_cuda_graph_exec(), 0),
                  (token.data_ptr(), decoding.token.data_ptr(), token.nbytes, 0), (0,))
@@ -37,8 +32,7 @@ def _step(addresses: list[int], decoding: Decoding, token: torch.Tensor) -> Step
 def pair(decoding: Decoding, seconds: float,
          turn: Callable[[Step, int], list[int]]) -> dict[str, object]:
     """The answer has the form of native/paired_calls.h, with the mean step of each turn."""
-    # The shim interposes the global dlsym, and not the one found in the C library itself.
-    hooked, raw = _addresses(ctypes.CDLL(None)), _addresses(ctypes.CDLL("libc.so.6"))
+    hooked, raw = zip(*entry_points(_CALLS))
     token = torch.zeros(1, dtype=torch.long, pin_memory=True)
     steps = {"hooked_ns": _step(hooked, decoding, token), "raw_ns": _step(raw, decoding, token)}
     means: dict[str, list[float]] = {side: [] for side in steps}

@@ -4,13 +4,12 @@ import os
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Sequence
 
 from tests.support import Exporter, Scrape, clean_environment, shim_environment
 
-from .estimate import Estimate
 from .report import Report
 from .variant import BARE, TORCH_PROFILER, Variant
 from .worker import Worker, WorkerFailed
@@ -21,7 +20,7 @@ _PUBLISHED_SECONDS = 1.3
 
 @dataclass
 class Benchmark:
-    """What was asked for, and what sections hand on to later ones."""
+    """What was asked for."""
 
     report: Report
     variants: list[Variant]
@@ -31,7 +30,6 @@ class Benchmark:
     native_program: Path
     soak_launches: int
     soak_seconds: float
-    hook_ns: dict[tuple[Variant, str], Estimate] = field(default_factory=dict)
 
     def among(self, *variants: Variant) -> list[Variant]:
         return [variant for variant in variants if variant in self.variants]

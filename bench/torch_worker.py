@@ -7,7 +7,8 @@ import time
 
 import torch
 
-from .paired_decoding import pair
+from . import paired_decoding, paired_training
+from .rewiring import Wiring
 from .torch_loads import LOADS, Decoding, Step
 
 
@@ -21,6 +22,12 @@ def turn(step: Step, core: int, most_steps: int, most_seconds: float) -> list[in
         times.append(time.perf_counter_ns())
     os.sched_setaffinity(0, cores)
     return [end - start for start, end in zip(times, times[1:])]
+
+
+def pair(step: Step, core: int, seconds: float) -> dict[str, object]:
+    if isinstance(step, Decoding):
+        return paired_decoding.pair(step, seconds, lambda each, steps: turn(each, core, steps, 60))
+    return paired_training.pair(seconds, lambda: turn(step, core, 1, 60)[0])
 
 
 def load(name: str) -> Step:
@@ -56,9 +63,14 @@ def main() -> None:
         elif verb == "turn" and step:
             steps = turn(step, core, int(words[0]), float(words[1]))
             print(json.dumps({"step_ns": steps}), file=answers)
-        elif verb == "pair" and isinstance(step, Decoding):
-            pairs = pair(step, float(words[2]), lambda each, steps: turn(each, core, steps, 60))
-            print(json.dumps(pairs), file=answers)
+        elif verb == "raw_turn" and step:
+            wiring = Wiring()
+            wiring.choose(hooks=False)
+            steps = turn(step, core, int(words[0]), float(words[1]))
+            wiring.choose(hooks=True)
+            print(json.dumps({"step_ns": steps}), file=answers)
+        elif verb == "pair" and step:
+            print(json.dumps(pair(step, core, float(words[2]))), file=answers)
         else:
             sys.exit(f"torch_worker: unexpected request: {line}")
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from . import turns
 from .estimate import Estimate, split
-from .hooks import LAUNCH, ask_for_pairs
+from .hooks import LAUNCH, ask_for_pairs, confirm_rewiring
 from .overhead import RANKS
 from .stage import Benchmark, Stage, traced_share
 from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET
@@ -26,12 +26,14 @@ class Pairing:
     torch: bool = False
     processes: int = 1
     per_launch: bool = False
+    rewired: bool = False
 
 
 _PAIRINGS = (Pairing("launch_loop", LAUNCH, per_launch=True),
              Pairing("threads", LAUNCH, threads=8, per_launch=True),
              Pairing(RANKS.name, processes=RANKS.processes),
-             Pairing("decode", "cuGraphLaunch", torch=True))
+             Pairing("decode", "cuGraphLaunch", torch=True),
+             Pairing("gpu_bound", "step", torch=True, rewired=True))
 
 
 def pairs(pairing: Pairing, team: list[Worker], seconds: float) -> tuple[list[float], list[float]]:
@@ -66,6 +68,8 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
     for pairing, team in jobs:
         variant = team[0].variant
         _set_up(stage, pairing, team)
+        if pairing.rewired and variant.mode:
+            confirm_rewiring(stage, team[0])
         pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
         before = stage.exporter.scrape()
         differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale)

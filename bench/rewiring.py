@@ -1,0 +1,66 @@
+"""Switches a running PyTorch between the shim's entry points and the driver's own.
+
+CUDA's libraries look the driver's functions up once, and keep the addresses among their static
+variables. Writing others there takes the shim out of the way, and changes nothing else.
+"""
+import ctypes
+import subprocess
+from pathlib import Path
+from typing import Iterable, Iterator
+
+import torch
+
+
+def entry_points(names: Iterable[str]) -> list[tuple[int, int]]:
+    """For each function that the driver has, the job's address and the driver's own."""
+    driver = ctypes.c_void_p(ctypes.CDLL("libcuda.so.1")._handle)
+    # The shim interposes the global dlsym, and not the one found in the C library itself.
+    hooked, raw = ctypes.CDLL(None).dlsym, ctypes.CDLL("libc.so.6").dlsym
+    hooked.restype = raw.restype = ctypes.c_void_p
+    return [(hooked(driver, name.encode()), own)
+            for name in names if (own := raw(driver, name.encode()))]
+
+
+def _mappings() -> Iterator[tuple[range, str, Path]]:
+    """The addresses of each one's words, its access, and its file."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        addresses, access, _, _, _, *path = line.split(maxsplit=5)
+        start, end = (int(address, 16) for address in addresses.split("-"))
+        yield range(start, end, 8), access, Path(*path)
+
+
+def _driver_symbols() -> list[str]:
+    driver = next(path for _, _, path in _mappings() if path.name.startswith("libcuda.so"))
+    return subprocess.check_output(
+        ["nm", "--dynamic", "--defined-only", "--format=just-symbols", driver], text=True).split()
+
+
+def _static_variables() -> Iterator[range]:
+    """Each library's writable segment, and the nameless one after it with those that start as 0."""
+    library_end = None
+    for addresses, access, path in _mappings():
+        in_library = ".so" in path.name and not path.name.startswith(("libcuda.so", "core.so"))
+        if access == "rw-p" and (in_library or (not path.name and addresses.start == library_end)):
+            yield addresses
+        library_end = addresses.stop if in_library else None
+
+
+class Wiring:
+    """Make it after the load's first steps, when all its libraries have looked the driver up."""
+
+    def __init__(self) -> None:
+        own = dict(entry_points(name for name in _driver_symbols() if name.startswith("cu")))
+        self.intercepted = any(hooked != raw for hooked, raw in own.items())
+        self._variables = []
+        for addresses in _static_variables():
+            words = (ctypes.c_int64 * len(addresses)).from_address(addresses.start)
+            values = torch.frombuffer(words, dtype=torch.int64)
+            near = (values >= min(own)) & (values <= max(own))
+            self._variables += [(words, at, words[at], own[words[at]])
+                                for at in near.nonzero().flatten().tolist() if words[at] in own]
+
+    def choose(self, hooks: bool) -> None:
+        for words, at, hooked, raw in self._variables:
+            # A nameless segment may be a heap, whose words have since been put to other use.
+            if words[at] in (hooked, raw):
+                words[at] = hooked if hooks else raw
