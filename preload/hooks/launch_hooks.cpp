@@ -98,6 +98,7 @@ template <typename... Arguments>
   }
   const Account account = *known;  // A layer beneath us may launch too.
   call.Draw();
+  counters.PrefetchForLaunch(account.shape);
   const CUresult result = call.Untimed(arguments...);
   if (result == CUDA_SUCCESS) [[likely]] {
     Count(counters, account);

@@ -57,6 +57,12 @@ struct Counters {
   static constexpr int kShapeBits = 16;
   static_assert(kMaxShapes <= std::size_t{1} << kShapeBits);
 
+  // Before the driver's launch, which lasts long enough for these lines to come from memory.
+  [[gnu::always_inline]] void PrefetchForLaunch(ShapeId shape) const {
+    __builtin_prefetch(&shapes[shape], 1);
+    __builtin_prefetch(&log[launches.Get() % kLogEntries], 1);
+  }
+
   // For LaunchStamps::Log. The stamp is in Ticks, or 0.
   [[gnu::always_inline]] void Launched(ShapeId shape, std::uint64_t stamp) {
     const std::uint64_t earlier = launches.Get();
