@@ -174,10 +174,11 @@ void Publisher::Publish(bool last, bool urgent) {
 }
 
 void Publisher::FillCosts(const TracingReport& tracing, wire::SnapshotT& snapshot) {
+  const Load load = process_.ReadLoad(true);
   const Spending spent{static_cast<double>(SteadyNow() - steady_start_),
                        static_cast<double>(tracing.launches),
                        static_cast<double>(tracing.timed_launches),
-                       HookCost(process_.ReadLoad(true)) + tracing.cost_ns};
+                       HookCost(load) + ColdHookCost(load) + tracing.cost_ns};
   // The tracer's figures are absent while it does not measure, and come back whole.
   if (!std::exchange(was_measuring_, tracing.measuring) && tracing.measuring) {
     spent_ = {spent_.wall_ns, spent.launches, spent.timed_launches,

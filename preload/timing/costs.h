@@ -3,6 +3,7 @@
 // of the GPU pays less.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "snapshot/clock.h"
@@ -29,9 +30,18 @@ inline constexpr double kDriverRecordCost = 600;
 
 inline double Cost(std::uint64_t count, double each) { return static_cast<double>(count) * each; }
 
-// A host with busy neighbours may take twice as long, and the launches' stamps add up to 0.07%.
-// The default budget leaves room for that below 1%.
+// With warm caches. A host with busy neighbours may take twice as long, and the launches' stamps
+// add up to 0.07%. The default budget leaves room for that below 1%.
 inline double HookCost(const Load& load) { return Cost(load.calls, 2) + Cost(load.launches, 50); }
+
+// What the hooks cost beyond that in a framework, whose code between two launches drives theirs
+// out of the caches. Its sign is the many calls for each launch: 16 in PyTorch, and beyond that the
+// job is polling.
+//
+// The governor leaves this out. Such a job would lose over half its samples to gain 0.1%.
+inline double ColdHookCost(const Load& load) {
+  return Cost(std::min(load.calls, 16 * load.launches), 35);
+}
 
 inline double ExactModeCost(const Load& load) {
   return Cost(load.calls, 600) + Cost(load.launches, 2000) + Cost(load.graph_nodes, 2000);

@@ -49,6 +49,13 @@ TEST(Governor, SpendsMostOfTheBudgetAndNoMore) {
   }
 }
 
+TEST(Costs, OfTheHooksAreWithinWhatWasMeasuredForEachKindOfJob) {
+  const auto cost = [](const Load& load) { return HookCost(load) + ColdHookCost(load); };
+  EXPECT_NEAR(cost({.calls = 4270, .launches = 255}), 170e3, 30e3);  // A step of PyTorch.
+  EXPECT_NEAR(cost({.calls = 1000, .launches = 1000}), 70e3, 30e3);  // A native loop.
+  EXPECT_LT(cost({.calls = 1'000'000, .launches = 1}), 3e6);         // Polling.
+}
+
 TEST(Governor, CoversACheapJobFully) { EXPECT_EQ(OpenShare(After(100)), 1); }
 
 TEST(Governor, TimesTheFirstLaunchesWhateverTheyCost) {
