@@ -62,7 +62,7 @@ constexpr std::array kTable = {
     Setting{
         "overhead_budget", "CUPTI_EXPORTER_OVERHEAD_BUDGET", "0.75%", Reader::kShim,
         "Share of the job's time that sampled mode may cost, hooks included, from 0.01% to "
-        "100%.",
+        "100%. In launch-bound Python the hooks alone may cost more.",
         [](Settings& s, Text text) { s.overhead_budget = ParsePercent(text, "0.01%", "100%"); }},
     Setting{"max_kernels", "CUPTI_EXPORTER_MAX_KERNELS", "100", Reader::kShim,
             "Most kernel names with a series of their own in one process. The rest add up under "
