@@ -15,7 +15,6 @@ namespace {
 using wire::IdleCause;
 
 constexpr double kMuchIdle = 0.2;
-constexpr double kLeastPartOfSite = 0.25;
 
 struct CauseRule {
   IdleCause cause;

@@ -16,6 +16,10 @@ inline constexpr double kRecentTime = 60e9;
 // For what comes too seldom or too slowly to show in recent time.
 inline constexpr std::array kLongerTimes = {15 * 60e9, 1e30};
 
+// The part of a cause that a line needs to be named. A window keeps only its leading line, so of
+// two that share a cause evenly, each seems to have a quarter.
+inline constexpr double kLeastPartOfSite = 0.25;
+
 // The other processes on each GPU, listed or not.
 class Neighbours {
  public:

@@ -96,7 +96,7 @@ void ExplainSlowdown(const Span& before, const Span& after, Finding& finding) {
     const double rise = part(before.Of(cause).total, after.Of(cause).total);
     if (rise <= most) continue;
     most = rise;
-    const wire::IdleT* row = after.SiteOf(cause, 1.0 / 3);
+    const wire::IdleT* row = after.SiteOf(cause, kLeastPartOfSite);
     finding.site = row != nullptr ? row->site : "";
   }
 }

@@ -132,6 +132,24 @@ TEST(Findings, ASlowdownIsToldWithItsStepItsSideAndItsLine) {
               HasSubstr("All of that is on the GPU"));
 }
 
+TEST(Findings, ASlowdownThatTwoLinesShareEvenlyNamesTheLarger) {
+  const auto led_by = [](const std::string& line, std::uint64_t percent) {
+    return Second().Steps(50).Idle(IdleCause::sync, 0.5, line).With([&](wire::WindowT& window) {
+      wire::IdleT& row = IdleRow(window, IdleCause::sync);
+      row.site_ns = row.total_ns * percent / 100;
+    });
+  };
+  MadeUpJob job;
+  job.For(23).For(5, led_by("a.py:30 forward", 51)).For(4, led_by("a.py:31 backward", 55));
+  const Judged judged(job);
+  ASSERT_EQ(judged.first().problem, &kSlower);
+  EXPECT_EQ(judged.first().site, "a.py:31 backward");
+
+  MadeUpJob spread;
+  spread.For(23).For(5, led_by("a.py:30 forward", 20)).For(4, led_by("a.py:31 backward", 25));
+  EXPECT_EQ(Judged(spread).first().site, "");
+}
+
 TEST(Findings, ASmallSlowdownMustLastAndAServerHasNone) {
   MadeUpJob job;
   EXPECT_EQ(IdsOf(job.For(30).For(10, Second().Steps(80))), "");
