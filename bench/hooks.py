@@ -31,7 +31,11 @@ def confirm_rewiring(stage: Stage, worker: Worker) -> None:
     hooked, raw = (increase(before, after, "cuda_api_calls_total", [worker])
                    for before, after in zip(scrapes, scrapes[1:]))
     if raw >= hooked / 100:
-        raise worker.failure(f"still sends {raw:.0f} of {hooked:.0f} calls through the shim")
+        before, after = (scrape.by("cuda_api_calls_total", "function", pid=worker.pid)
+                         for scrape in scrapes[1:])
+        left = {name: rise for name in after if (rise := after[name] - before.get(name, 0))}
+        raise worker.failure(
+            f"still sends {raw:.0f} of {hooked:.0f} calls through the shim: {left}")
 
 
 def typical(differences: list[float]) -> Estimate:

@@ -9,7 +9,7 @@ from .hooks import LAUNCH, ask_for_pairs, confirm_rewiring
 from .overhead import RANKS
 from .stage import Benchmark, Stage, traced_share
 from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET
-from .worker import Worker
+from .worker import Worker, WorkerFailed
 
 # Only `sampled` has windows, and it takes many to know their mean.
 _SECONDS = {BARE: 4, LIGHT: 6, SAMPLED: 12}
@@ -61,6 +61,31 @@ def _set_up(stage: Stage, pairing: Pairing, team: list[Worker]) -> None:
             worker.receive()
 
 
+def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
+             team: list[Worker]) -> tuple[Estimate, dict[str, str]]:
+    """The added nanoseconds, and the table's row."""
+    variant = team[0].variant
+    _set_up(stage, pairing, team)
+    if pairing.rewired and variant.mode:
+        confirm_rewiring(stage, team[0])
+    pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
+    before = stage.exporter.scrape()
+    differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale)
+    after = stage.exporter.scrape()
+    for worker in team:
+        stage.confirm(worker, after)
+
+    added = added_ns = Estimate.mean([fmean(part) for part in split(differences, 12)])
+    text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
+    if not pairing.per_launch:
+        added = added_ns * (100 / fmean(raw))
+        text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
+    return added_ns, {"load": pairing.load, "variant": variant.name,
+                      "driver's, ns": f"{fmean(raw):.0f}", "added": text,
+                      "target": str(target or ""), "verdict": added.verdict(target),
+                      "traced": f"{traced_share(before, after, team):.2%}"}
+
+
 def run(benchmark: Benchmark, stage: Stage) -> None:
     jobs = [(pairing, [stage.spawn(variant, pairing.torch) for _ in range(pairing.processes)])
             for pairing in _PAIRINGS if pairing.load in benchmark.loads
@@ -69,25 +94,11 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
         worker.receive()
     rows, data = [], {}
     for pairing, team in jobs:
-        variant = team[0].variant
-        _set_up(stage, pairing, team)
-        if pairing.rewired and variant.mode:
-            confirm_rewiring(stage, team[0])
-        pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
-        before = stage.exporter.scrape()
-        differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale)
-        after = stage.exporter.scrape()
-        for worker in team:
-            stage.confirm(worker, after)
-
-        added = Estimate.mean([fmean(part) for part in split(differences, 12)])
-        data[f"{variant.name} {pairing.load}"] = added
-        text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
-        if not pairing.per_launch:
-            added *= 100 / fmean(raw)
-            text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
-        rows.append({"load": pairing.load, "variant": variant.name,
-                     "driver's, ns": f"{fmean(raw):.0f}", "added": text,
-                     "target": str(target or ""), "verdict": added.verdict(target),
-                     "traced": f"{traced_share(before, after, team):.2%}"})
+        try:
+            added_ns, row = _measure(benchmark, stage, pairing, team)
+        except WorkerFailed as failure:  # Each pairing has workers of its own.
+            benchmark.report.failure(f"{pairing.load}: {failure}")
+        else:
+            data[f"{team[0].variant.name} {pairing.load}"] = added_ns
+            rows.append(row)
     benchmark.report.table("Hooks and windows, paired inside the same processes", rows, data)
