@@ -10,7 +10,7 @@ from .variant import BARE, LIGHT, SAMPLED
 _STARTS = 6
 _LONG_RUNS = 3  # So many of the starts go on to run the launch loop.
 _RUN_SECONDS = 2.2  # From the first kernel, past the start-up window and two snapshots.
-_TARGETS = {"start-up, ms": 300, "RSS, MiB": 48, "of it anonymous, MiB": None,
+_TARGETS = {"start-up, ms": 100, "RSS, MiB": 48, "of it anonymous, MiB": None,
             "slowest step, ms": 5}
 
 
