@@ -1,6 +1,7 @@
 #include "tests/integration/standin/interruptions.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 #include <utility>
 
@@ -21,6 +22,8 @@ constexpr std::uint64_t kLongestReturn = 2000;
 // An interruption matters if it is more than one part in so many of the work.
 constexpr std::uint64_t kParts = 250;
 
+const bool never_sleeps = std::getenv("STANDIN_BENCHMARK") != nullptr;
+
 struct HandOver {
   std::uint64_t at = 0;
   std::uint64_t work_ends = 0;
@@ -30,7 +33,7 @@ thread_local HandOver latest;
 
 }  // namespace
 
-void NoteUntimedRecord() { after_record = true; }
+void NoteUntimedRecord() { after_record = !never_sleeps; }
 
 void NoteHandOver(std::uint64_t called, std::uint64_t work_ends) {
   latest = std::exchange(after_record, false) ? HandOver{called, work_ends} : HandOver{};
