@@ -115,18 +115,22 @@ class Cohorts {
     }
   }
 
-  // Those that started closest together first. Another run's ranks may have started in between.
+  // Those that lived at the same time first, and among them those that started closest together.
+  // Another run's ranks may have started in between.
   void JoinByStart() {
     constexpr std::size_t kFarthest = 16;
-    std::vector<std::tuple<double, std::size_t, std::size_t>> pairs;
+    std::vector<std::tuple<bool, double, std::size_t, std::size_t>> pairs;
     for (std::size_t later = 1; later < ranks_.size(); ++later) {
       for (std::size_t apart = 1; apart <= std::min(later, kFarthest); ++apart) {
         if (CohortOf(later) == CohortOf(later - apart)) continue;
-        pairs.emplace_back(ranks_[later]->started - ranks_[later - apart]->started, apart, later);
+        const Rank& earlier = *ranks_[later - apart];
+        const double start = ranks_[later]->started;
+        const bool had_ended = !earlier.up && earlier.seen < start;
+        pairs.emplace_back(had_ended, start - earlier.started, apart, later);
       }
     }
     std::ranges::sort(pairs);
-    for (const auto& [time, apart, later] : pairs) Join(later - apart, later, false);
+    for (const auto& [had_ended, time, apart, later] : pairs) Join(later - apart, later, false);
   }
 
   std::vector<const Rank*> ranks_;

@@ -23,9 +23,10 @@ class KeptRuns : public WithFolder {
     std::int64_t clock_ahead = 0;
     std::string communicator{};
     std::string world_size = "2";
+    int life = 60;
   };
 
-  // A minute of one rank. All have one run id, pid and process id.
+  // One rank. All have one run id, pid and process id.
   Path Keep(const Node& node) {
     constexpr std::int64_t kEpoch = 1'700'000'000;
     analysis::MadeUpJob job(node.rank);
@@ -41,10 +42,10 @@ class KeptRuns : public WithFolder {
           std::tuple(node.communicator, 2, std::stoi(node.rank), wire::Stage::open);
     }
     const std::string name = fmt::format("{:08x}", ++parts_);
-    PartWriter({directory_, true}, name).Mirror({{"0000000a", job.For(60).Exits(0).Seen()}});
+    PartWriter({directory_, true}, name).Mirror({{"0000000a", job.For(node.life).Exits(0).Seen()}});
     const std::vector<Path> all = PartsIn(directory_);
     Path part = *std::ranges::find(all, name, NameOfPart);
-    const timespec saved{kEpoch + node.began + 60, 0};
+    const timespec saved{kEpoch + node.began + node.life, 0};
     for (const PartFile& file : FilesOf(part))
       utimensat(AT_FDCWD, file.path.c_str(), std::array{saved, saved}.data(), 0);
     return part;
@@ -74,6 +75,14 @@ TEST_F(KeptRuns, NodesWithDifferentClocksJoinTheirOwnAttempt) {
   ASSERT_EQ(judgement.runs.size(), 1U);
   EXPECT_EQ(judgement.runs[0].ranks_seen, 2U);
   EXPECT_NE(judgement.ranks[0].process_id, judgement.ranks[1].process_id);
+}
+
+TEST_F(KeptRuns, ALateRankStaysOutOfAnAttemptThatBeganAfterItsEnd) {
+  for (const std::int64_t began : {0, 72}) {
+    Keep({"0", began, 0, "", "2", 70});
+    Keep({"1", began + 50, 0, "", "2", 20});
+  }
+  EXPECT_THAT(Runs(), ElementsAre("34", "12"));
 }
 
 TEST_F(KeptRuns, TwoAtOnceAreToldApartByTheirCommunicators) {
