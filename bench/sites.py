@@ -1,7 +1,8 @@
-"""What reading Python's frames adds to each PyTorch load."""
+"""What reading Python's frames adds to each Python load."""
 import time
 
 from .estimate import met_if
+from .overhead import TORCH_LOADS
 from .stage import Benchmark, Stage, increase
 from .variant import SAMPLED
 
@@ -11,11 +12,14 @@ _TARGET_MIB = 8
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
+    loads = [load.name for load in TORCH_LOADS if load.name in benchmark.loads]
+    if not loads:
+        return
     reading, blind = (stage.spawn(SAMPLED, True, python_sites=on) for on in ("true", "false"))
     for worker in reading, blind:
         worker.receive()
     rows = []
-    for load in "launch_bound", "gpu_bound", "decode":
+    for load in loads:
         for worker in blind, reading:
             worker.ask("load", 0, load)
             worker.run_for(2)
