@@ -7,6 +7,8 @@ endif()
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SHIM_DIRECTORY})
+# Conda's compilers write a DT_RPATH, which would outrank the job's LD_LIBRARY_PATH in all that we load.
+add_link_options(LINKER:--enable-new-dtags)
 
 # CUPTI's list of driver callbacks names every symbol that any driver has exported.
 file(STRINGS ${CUDA_HEADERS_DIR}/cupti_driver_cbid.h symbols REGEX "_CBID_cu[A-Z]")

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import PROGRAM, Exporter, Scrape, wait_for
-from tests.support.waiting import DEADLINE_SECONDS
+from tests.support.waiting import DEADLINE_SECONDS, open_once_read
 
 from .machine import ENVIRONMENT
 from .planted import own_folder, plant_dead
@@ -151,7 +151,7 @@ def test_a_stop_signal_waits_for_no_client_and_no_file(serve, connect, config, n
     os.mkfifo(config)
     os.kill(exporter.pid, signal.SIGHUP)
     # It opens once the exporter is reading, which then never ends.
-    with config.open("w"):
+    with open_once_read(config):
         os.kill(exporter.pid, number)
         assert exporter.wait() == 0
 

@@ -105,6 +105,12 @@ def test_dlsym_answers_as_it_does_without_the_shim(own, preloaded, mode):
     assert shimmed.stderr == ""
 
 
+@pytest.mark.parametrize("library", [SHIM.name, "core.so"])
+def test_the_shim_has_no_search_path_that_outranks_the_jobs(library):
+    listing = subprocess.check_output(["readelf", "-d", SHIM.with_name(library)], text=True)
+    assert "(NEEDED)" in listing and "(RPATH)" not in listing
+
+
 def test_the_shim_needs_only_libc_and_exports_only_hooks():
     def inspect(tool, option, library, pattern):
         listing = subprocess.check_output([tool, option, library], text=True)

@@ -14,6 +14,7 @@ import pytest
 from pytest import approx
 
 from tests.support import PREFIX, SHIM, wait_for
+from tests.support.waiting import open_once_read
 
 from .device_scrapes import await_counting
 from .machine import PROGRAMS, STANDINS, job_command, kernel_blocks
@@ -197,7 +198,7 @@ def test_a_worker_that_is_forked_while_we_load_a_library_lives(preloaded, tmp_pa
     os.mkfifo(needed := tmp_path / "libnccl.so.2")
     job = preloaded([sys.executable, "-S", Path(__file__).parent / "programs/forks_early.py"],
                     env={"LD_LIBRARY_PATH": f"{tmp_path}:{STANDINS}"})
-    with needed.open("wb"):
+    with open_once_read(needed):
         job.send_line()
         job.wait_for_stdout("forks")
         time.sleep(0.1)
