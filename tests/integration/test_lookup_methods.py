@@ -105,17 +105,17 @@ def test_dlsym_answers_as_it_does_without_the_shim(own, preloaded, mode):
     assert shimmed.stderr == ""
 
 
+def inspect(tool, option, library, pattern):
+    listing = subprocess.check_output([tool, option, library], text=True)
+    return set(re.findall(pattern, listing, re.MULTILINE))
+
+
 @pytest.mark.parametrize("library", [SHIM.name, "core.so"])
 def test_the_shim_has_no_search_path_that_outranks_the_jobs(library):
-    listing = subprocess.check_output(["readelf", "-d", SHIM.with_name(library)], text=True)
-    assert "(NEEDED)" in listing and "(RPATH)" not in listing
+    assert inspect("readelf", "-d", SHIM.with_name(library), r"\((NEEDED|RPATH)\)") == {"NEEDED"}
 
 
 def test_the_shim_needs_only_libc_and_exports_only_hooks():
-    def inspect(tool, option, library, pattern):
-        listing = subprocess.check_output([tool, option, library], text=True)
-        return set(re.findall(pattern, listing, re.MULTILINE))
-
     core = SHIM.with_name("core.so")
     needed, defined = r"NEEDED.*\[(lib\w+)", r"^\w+ [A-Za-z] (\S+)"
     apart_in_old_glibc = {"libdl", "libpthread", "librt"}
