@@ -24,15 +24,17 @@ def ask_for_pairs(worker: Worker, function: str, threads: int,
 
 def confirm_rewiring(stage: Stage, worker: Worker) -> None:
     """Calls that kept their hooks on both sides would make the shim look cheap."""
-    scrapes = [stage.settled_scrape()]
-    for verb in ("turn", "raw_turn"):
-        worker.ask(verb, 5, 60)
-        scrapes.append(stage.settled_scrape())
-    hooked, raw = (increase(before, after, "cuda_api_calls_total", [worker])
-                   for before, after in zip(scrapes, scrapes[1:]))
+    scrapes = {}
+    # A side holds from scrape to scrape, since a thread of XLA's calls the driver between steps.
+    for side in "driver", "shim":
+        worker.ask("wire", side)
+        first = stage.settled_scrape()
+        worker.ask("turn", 5, 60)
+        scrapes[side] = first, stage.settled_scrape()
+    raw, hooked = (increase(*pair, "cuda_api_calls_total", [worker]) for pair in scrapes.values())
     if raw >= hooked / 100:
         before, after = (scrape.by("cuda_api_calls_total", "function", pid=worker.pid)
-                         for scrape in scrapes[1:])
+                         for scrape in scrapes["driver"])
         left = {name: rise for name in after if (rise := after[name] - before.get(name, 0))}
         raise worker.failure(
             f"still sends {raw:.0f} of {hooked:.0f} calls through the shim: {left}")

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import time
-from statistics import fmean
 
 import torch
 
@@ -32,9 +31,7 @@ def turn(step: Step, core: int, most_steps: int, most_seconds: float) -> list[in
 def pair(step: Step, core: int, seconds: float) -> dict[str, object]:
     if isinstance(step, Decoding):
         return paired_decoding.pair(step, seconds, lambda each, steps: turn(each, core, steps, 60))
-    # Bursts come in turns of several of the governor's ticks, so that it sees their true rate.
-    steps = 10 if isinstance(step, Burst) else 1
-    return paired_training.pair(seconds, lambda: fmean(turn(step, core, steps, 60)))
+    return paired_training.pair(seconds, lambda: turn(step, core, 1, 60)[0])
 
 
 def floor(step: Step, core: int, seconds: float) -> dict[str, list[float]]:
@@ -71,21 +68,19 @@ def main() -> None:
         profiler.start()
     print("{}", file=answers)
 
-    step = None
+    step, wiring = None, None
     for line in sys.stdin:
         verb, *words = line.split()
         if verb == "load":
-            step = load(words[1])
+            step, wiring = load(words[1]), None
             print("{}", file=answers)
         elif verb == "turn" and step:
             steps = turn(step, core, int(words[0]), float(words[1]))
             print(json.dumps({"step_ns": steps}), file=answers)
-        elif verb == "raw_turn" and step:
-            wiring = Wiring()
-            wiring.choose("driver")
-            steps = turn(step, core, int(words[0]), float(words[1]))
-            wiring.choose("shim")
-            print(json.dumps({"step_ns": steps}), file=answers)
+        elif verb == "wire":
+            wiring = wiring or Wiring()
+            wiring.choose(words[0])
+            print("{}", file=answers)
         elif verb == "do_bench":
             print(json.dumps({"step_ns": do_bench()}), file=answers)
         elif verb == "pair" and step:

@@ -4,7 +4,8 @@ It prints one line of JSON when its first kernel has run, and one for each reque
 
     load RANK NAME [ARGUMENT...]     sets a load up, to run on that rank's core
     turn STEPS SECONDS               runs steps until either limit, and gives their `step_ns`
-    raw_turn STEPS SECONDS           ranks and training: the same through the driver's entry points
+    raw_turn STEPS SECONDS           ranks only: the same through the driver's entry points
+    wire SIDE                        Python only: takes one of rewiring.py's sides from now on
     pair FUNCTION THREADS SECONDS    see native/paired_calls.h and paired_*.py
     floor SECONDS                    Python only: the steps on each of rewiring.py's sides
     known_times JOB SECONDS          native only: see native/known_times.h
