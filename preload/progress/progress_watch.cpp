@@ -204,6 +204,11 @@ void ProgressWatch::Fill(const GpuTimeReport& gpu_time, wire::SnapshotT& snapsho
       rows->still_ns = now_ - clock_.At(steady_now_ - static_cast<Nanos>(rows->still_ns));
   }
   ledger_.Settle(!start_up_.over(), snapshot);
+  if (!last_kernel_) return;
+  // In a job that trains, the host's pauses are a part of its steps.
+  const auto host = static_cast<std::size_t>(wire::IdleCause::host);
+  process_.active_share.Observe(now_, ledger_.idle().TotalsOf(followed_gpu_)[host],
+                                gpu_time.measuring && !trains_);
 }
 
 // A collective that lasts is only waiting for other ranks. A kernel beside which the job has long

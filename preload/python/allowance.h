@@ -15,6 +15,7 @@ class Allowance {
     left_ = std::clamp(left_ + share_ * static_cast<double>(time) - spent, -burst_, burst_);
   }
   bool any() const { return left_ > 0; }
+  bool half_full() const { return left_ > burst_ / 2; }
 
  private:
   double share_;

@@ -22,11 +22,12 @@ class OwnReadings {
   }
 
   // For one thread. `waits` and `spent`, the time in all readings, are the totals so far.
-  void Adjust(Nanos elapsed, std::uint64_t waits, Nanos spent);
+  // `active_share` is as from ActiveShare.
+  void Adjust(Nanos elapsed, double active_share, std::uint64_t waits, Nanos spent);
 
  private:
-  void AdjustWaits(Nanos elapsed, std::uint64_t waits);
-  void AdjustLaunches(Nanos elapsed);
+  void AdjustWaits(Nanos active, std::uint64_t waits);
+  void AdjustLaunches(Nanos elapsed, double active_share);
 
   const double budget_;
   std::atomic<std::uint64_t> readings_ = 0;

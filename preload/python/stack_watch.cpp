@@ -137,7 +137,8 @@ class StackWatch::Reader {
     Read(now, std::min(elapsed, std::max(4 * period_, kUsualPeriod)));
     asked_allowance_.Pass(elapsed, 0);
     watch_.own_readings_.Adjust(
-        elapsed, process_.counters.Sum([](const Counters& block) -> auto& { return block.waits; }),
+        elapsed, process_.active_share.get(),
+        process_.counters.Sum([](const Counters& block) -> auto& { return block.waits; }),
         process_.delays.total(JobDelays::Cause::kSite));
 
     const Nanos interval = process_.settings.interval.count();

@@ -4,6 +4,7 @@
 
 #include "preload/calls/driver.h"
 #include "preload/calls/entry_points.h"
+#include "preload/state/active_share.h"
 #include "preload/state/api_errors.h"
 #include "preload/state/blocking_downloads.h"
 #include "preload/state/captures.h"
@@ -54,6 +55,7 @@ struct alignas(64) Process {
   Shapes shapes;
   GraphExecs graphs;
   JobDelays delays;
+  ActiveShare active_share;
   Captures captures_in_progress{captures};
   HostExchanges host_exchanges;
   BlockingDownloads blocking_downloads;

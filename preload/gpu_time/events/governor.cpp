@@ -62,10 +62,14 @@ double Affordable(double budget, double rate) {
 void Governor::Observe(const Load& load, std::uint64_t long_launches, std::uint64_t samples,
                        Nanos elapsed) {
   samples_ += static_cast<std::int64_t>(samples);
-  if (load.launches == 0 || elapsed <= 0) return;
+  if (elapsed <= 0) return;
   const auto time = static_cast<double>(elapsed);
   const auto launches = static_cast<double>(load.launches);
-  weight_ = weight_ * std::exp(-time / kMemory) + launches;
+  const double kept = std::exp(-time / kMemory);
+  recent_launches_ = recent_launches_ * kept + launches;
+  recent_time_ = recent_time_ * kept + time;
+  if (load.launches == 0) return;
+  weight_ = weight_ * kept + launches;
   const auto blend = [&](double& rate, double amount) {
     rate += (amount / time - rate) * launches / weight_;
   };
@@ -88,10 +92,17 @@ double Governor::sample_cost() const {
                             kHighestSampleCost);
 }
 
+// How many times faster the job launches while it works than over a whole tick.
+double Governor::burstiness() const {
+  if (weight_ == 0) return 1;
+  const double at_work = recent_launches_ / (recent_time_ * active_share_);
+  return std::clamp(at_work / (short_rate_ + long_rate_), 1.0, 1 / active_share_);
+}
+
 double Governor::extra_sample_budget() const { return budget_ * kExtraSampleShare; }
 
 double Governor::window_budget() const {
-  return std::max((budget_ - extra_sample_budget() - hook_rate_) * kRoomForRanks,
+  return std::max((budget_ - extra_sample_budget() - hook_rate_ * burstiness()) * kRoomForRanks,
                   budget_ * kLeastWindowShare);
 }
 
@@ -100,8 +111,8 @@ double Governor::window_budget() const {
 Governor::Coverage Governor::coverage() const {
   if (budget_ >= 1) return {1, 1};
   const double budget = window_budget();
-  const double all_short = short_rate_ * sample_cost();
-  const double all_long = long_rate_ * sample_cost();
+  const double all_short = short_rate_ * burstiness() * sample_cost();
+  const double all_long = long_rate_ * burstiness() * sample_cost();
   const double even = Affordable(budget, all_short + all_long);
   const double for_long = std::min(all_long, budget / 2);
   const Coverage halved{Affordable(budget - for_long, all_short), Affordable(for_long, all_long)};

@@ -37,6 +37,9 @@ class Governor {
   // Of the load's launches, `long_launches` were of long work and `samples` were timed.
   void Observe(const Load& load, std::uint64_t long_launches, std::uint64_t samples, Nanos elapsed);
 
+  // See ActiveShare. It tells of rests that are shorter than the time between two Observe calls.
+  void SetActiveShare(double share) { active_share_ = share; }
+
   // `samples` more have cost this much in all.
   void ObserveCost(std::uint64_t samples, Nanos cost);
 
@@ -51,6 +54,7 @@ class Governor {
  private:
   double window_budget() const;
   double sample_cost() const;
+  double burstiness() const;
 
   double budget_;
   std::int64_t samples_ = 0;
@@ -63,6 +67,10 @@ class Governor {
   double short_rate_ = 0;  // Launches in a nanosecond.
   double long_rate_ = 0;
   double hook_rate_ = 0;  // A share of time.
+
+  double recent_launches_ = 0;  // These two take in the idle ticks as well.
+  double recent_time_ = 0;
+  double active_share_ = 1;
 };
 
 }  // namespace cupti_exporter

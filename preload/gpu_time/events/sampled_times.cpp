@@ -53,6 +53,7 @@ Nanos SampledTimes::Tick() {
   const std::uint64_t long_launches = timer_.long_launches();
   governor_.Observe(recent, long_launches - std::exchange(ticked_long_launches_, long_launches),
                     sampled, elapsed);
+  governor_.SetActiveShare(process_.active_share.get());
   const Nanos spent = cost();
   governor_.ObserveCost(sampled, spent - std::exchange(ticked_cost_, spent));
   if (load.launches == settled_load_.launches) quiet_until_ = now;

@@ -6,6 +6,8 @@
 #include <array>
 #include <numeric>
 
+#include "preload/state/active_share.h"
+
 namespace cupti_exporter {
 namespace {
 
@@ -116,6 +118,36 @@ TEST(Governor, EarnsNothingFromIdleTime) {
   EXPECT_EQ(governor.coverage().all, busy);
   governor.Observe({.launches = 1}, 0, 0, kSecond);
   EXPECT_NEAR(governor.coverage().all, busy, busy / 100);
+}
+
+TEST(Governor, EarnsNothingFromRestsInsideATick) {
+  Governor bursts = After(3'000);
+  bursts.SetActiveShare(1.0 / 3);
+  EXPECT_NEAR(bursts.coverage().all, After(9'000).coverage().all, 1e-6);
+}
+
+TEST(Governor, DoesNotCountIdleTicksAsRestsToo) {
+  Governor governor = After(3'000);
+  for (int tick = 0; tick < 600; ++tick)
+    governor.Observe({.launches = tick % 3 == 2 ? 150U : 0U}, 0, 0, 50 * kMillisecond);
+  const double busy = governor.coverage().all;
+  governor.SetActiveShare(1.0 / 3);
+  EXPECT_NEAR(governor.coverage().all, busy, busy / 20);
+}
+
+TEST(ActiveShare, FollowsTheRestsThatCount) {
+  ActiveShare share;
+  Nanos now = kEpoch;
+  std::uint64_t rested = 0;
+  const auto after = [&](int seconds, Nanos rest, bool counts) {
+    for (; seconds > 0; --seconds) share.Observe(now += kSecond, rested += rest, counts);
+    return share.get();
+  };
+  EXPECT_EQ(after(1, 60 * kSecond, true), 1);  // All of that came before the first launch.
+  EXPECT_DOUBLE_EQ(after(1, kSecond * 3 / 4, true), 0.25);
+  EXPECT_EQ(after(30, kSecond, true), ActiveShare::kLeast);
+  EXPECT_GT(after(10, 0, true), 0.95);
+  EXPECT_EQ(after(1, kSecond, false), 1);
 }
 
 TEST(Governor, LearnsInOneTickThatTheJobHasSpedUp) {

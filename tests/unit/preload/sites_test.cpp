@@ -176,7 +176,7 @@ TEST_F(WorkSitesTest, TimeWithNoSiteEndsInOther) {
 }
 
 // Each reading takes 5 µs, and the window of each second has that many timed launches.
-double ShareOfTimeInReadings(std::uint32_t timed_launches) {
+double ShareOfTimeInReadings(std::uint32_t timed_launches, double active_share = 1) {
   python::OwnReadings readings(0.01);
   std::uint32_t draw = 0;
   Nanos spent = 0;
@@ -186,7 +186,8 @@ double ShareOfTimeInReadings(std::uint32_t timed_launches) {
       readings.Count();
       spent += 5 * kMicrosecond;
     }
-    for (int period = 0; period < 50; ++period) readings.Adjust(20 * kMillisecond, 0, spent);
+    for (int period = 0; period < 50; ++period)
+      readings.Adjust(20 * kMillisecond, active_share, 0, spent);
   }
   return static_cast<double>(spent) / (200 * kSecond);
 }
@@ -194,6 +195,29 @@ double ShareOfTimeInReadings(std::uint32_t timed_launches) {
 TEST(OwnReadings, ThinOutOnlyTheTimedLaunchesThatExceedATenthOfTheBudget) {
   EXPECT_DOUBLE_EQ(ShareOfTimeInReadings(100), 0.0005);
   EXPECT_NEAR(ShareOfTimeInReadings(1000), 0.001, 0.0003);
+}
+
+TEST(OwnReadings, KeepToTheirShareOfTheTimeInWhichTheJobWorks) {
+  EXPECT_NEAR(ShareOfTimeInReadings(1000, 0.25), 0.001 / 4, 0.0001);
+  const auto stride_at = [](double active_share) {
+    python::OwnReadings readings(0.01);
+    for (std::uint64_t second = 1; second < 20; ++second)
+      readings.Adjust(kSecond, active_share, second * 1990, 0);
+    return readings.wait_stride();
+  };
+  EXPECT_EQ(stride_at(1), 6U);  // Until it has been measured, a reading takes 3 µs.
+  EXPECT_EQ(stride_at(0.25), 24U);
+}
+
+TEST(OwnReadings, ReadEveryWaitAgainOnlyAfterALongRest) {
+  python::OwnReadings readings(0.01);
+  for (std::uint64_t second = 1; second <= 2; ++second)
+    readings.Adjust(kSecond, 1, second * 1100, 0);
+  ASSERT_EQ(readings.wait_stride(), 4U);
+  readings.Adjust(2 * kSecond, 1, 2200, 0);
+  EXPECT_EQ(readings.wait_stride(), 4U);
+  readings.Adjust(2 * kSecond, 1, 2200, 0);
+  EXPECT_EQ(readings.wait_stride(), 1U);
 }
 
 TEST(SiteRows, AreBoundedAndALateHeavyLineGetsItsPlaces) {
