@@ -14,6 +14,8 @@ from .worker import Worker, WorkerFailed
 # Only `sampled` has windows, and it takes many to know their mean.
 _SECONDS = {BARE: 4, LIGHT: 6, SAMPLED: 12}
 _WARM_UP_SECONDS = {SAMPLED: 2}
+# The twin of a graph would miss the changes on the driver's side, so it must be done by then.
+_TWIN_SECONDS = 1.5
 # Turns of several of the governor's ticks, so that it sees the load's true rate.
 _RANKS = replace(RANKS, steps=24)
 
@@ -67,6 +69,7 @@ def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
     variant = team[0].variant
     _set_up(stage, pairing, team)
     if pairing.rewired and variant.mode:
+        team[0].run_for(_TWIN_SECONDS)
         confirm_rewiring(stage, team[0])
     pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
     before = stage.exporter.scrape()

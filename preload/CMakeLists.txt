@@ -49,6 +49,7 @@ add_library(shim_logic STATIC
   gpu_time/events/launch_mix.cpp
   gpu_time/events/hardware_queues.cpp
   gpu_time/events/launch_timing.cpp
+  gpu_time/events/node_times.cpp
   identity/identity.cpp
   identity/launchers.cpp
   identity/lineage.cpp
@@ -114,11 +115,13 @@ add_library(core MODULE
   coexist/other_tools.cpp
   gpu_time/cupti/record_inbox.cpp
   gpu_time/cupti/traced_times.cpp
+  gpu_time/events/graph_twins.cpp
   gpu_time/events/launch_sample.cpp
   gpu_time/events/launch_timer.cpp
   gpu_time/events/poller.cpp
   gpu_time/events/probes.cpp
   gpu_time/events/sampled_times.cpp
+  gpu_time/events/timed_clone.cpp
   gpu_time/events/timed_launches.cpp
   hardware/job_counters.cpp
   hardware/job_devices.cpp
@@ -127,6 +130,7 @@ add_library(core MODULE
   hooks/cuda/describe_work.cpp
   hooks/cuda/failures.cpp
   hooks/cuda/graph_hooks.cpp
+  hooks/cuda/graph_nodes.cpp
   hooks/cuda/hook_table.cpp
   hooks/cuda/launch_details.cpp
   hooks/cuda/launch_hooks.cpp
@@ -136,6 +140,7 @@ add_library(core MODULE
   hooks/cuda/opaque_hooks.cpp
   hooks/cuda/sites.cpp
   hooks/cuda/streams.cpp
+  hooks/cuda/twinning.cpp
   hooks/cupti/guest_hooks.cpp
   hooks/nccl/communicator_hooks.cpp
   hooks/nccl/launch.cpp

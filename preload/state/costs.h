@@ -34,7 +34,7 @@ inline constexpr double kUnseenSampleCost = 2000;
 // CUPTI's record of a driver call, which only a timeline needs. This one is an estimate.
 inline constexpr double kDriverRecordCost = 600;
 
-// The site of a launch of NCCL's, and its two events. This one is an estimate.
+// The site of a launch of NCCL's, and its two events.
 inline constexpr double kMarksCost = 1000;
 
 inline double Cost(std::uint64_t count, double each) { return static_cast<double>(count) * each; }
@@ -54,7 +54,7 @@ inline double MostHookCost(const Load& load, Nanos elapsed) {
   const double cold =
       warm + Cost(std::min(load.calls, 16 * load.launches), 5) + Cost(load.launches, 575);
   return std::clamp(0.025 * static_cast<double>(elapsed), warm, cold) +
-         Cost(load.timed_calls, 2600) + Cost(load.graph_changes, 700);
+         Cost(load.timed_calls + load.graph_changes, 2600);
 }
 
 // It includes the timing of every call.

@@ -3,20 +3,19 @@
 namespace cupti_exporter {
 
 void GraphExecs::Weigh(Exec& exec, const GraphNode& node, int sign) {
-  if (!node.enabled) return;
-  exec.work_items += sign * node.work.size();
-  for (const Work& work : node.work) {
-    if ((exec.contents[work.shape] += sign) == 0) exec.contents.erase(work.shape);
-  }
+  if (!node.enabled || !node.work) return;
+  exec.work_items += sign;
+  if ((exec.contents[node.work->shape] += sign) == 0) exec.contents.erase(node.work->shape);
   exec.shape = Exec::kChanged;
 }
 
-// Most updates change only a kernel's arguments, and so nothing here.
-void GraphExecs::Replace(Exec& exec, GraphNode& node, GraphNode changed) {
-  if (changed.enabled == node.enabled && changed.work == node.work) return;
+void GraphExecs::Replace(Exec& exec, GraphNode& node, const std::optional<Work>& work,
+                         bool enabled) {
+  if (enabled == node.enabled && work == node.work) return;
   Settle(exec);
   Weigh(exec, node, -1);
-  node = std::move(changed);
+  node.work = work;
+  node.enabled = enabled;
   Weigh(exec, node, 1);
 }
 
@@ -50,36 +49,33 @@ GraphExecs::Exec* GraphExecs::Find(const void* exec) {
   return found->second.get();
 }
 
-void GraphExecs::Update(const void* exec, std::vector<GraphNode> nodes) {
+std::span<GraphNode> GraphExecs::Tail(Exec* exec, const void* node) {
+  if (exec == nullptr) return {};
+  if (node == nullptr) return exec->nodes;
+  const auto position = exec->positions.find(node);
+  if (position == exec->positions.end()) return {};
+  return std::span(exec->nodes).subspan(position->second);
+}
+
+std::span<const GraphNode> GraphExecs::NodesFrom(const void* exec, const void* node) {
+  return Tail(Find(exec), node);
+}
+
+void GraphExecs::SetWork(const void* exec, const void* first, const std::vector<GraphNode>& nodes) {
+  Exec* changed = Find(exec);
+  const std::span<GraphNode> ours = Tail(changed, first);
   const std::lock_guard lock(mutex_);
-  const auto found = execs_.find(exec);
-  if (found == execs_.end()) return;
-  Exec& changed = *found->second;
-  for (std::size_t at = 0; at < std::min(nodes.size(), changed.nodes.size()); ++at) {
-    GraphNode& node = changed.nodes[at];
-    Replace(changed, node, {node.handle, std::move(nodes[at].work), node.enabled});
+  for (std::size_t at = 0; at < std::min(nodes.size(), ours.size()); ++at) {
+    ours[at].signature = nodes[at].signature;
+    Replace(*changed, ours[at], nodes[at].work, ours[at].enabled);
   }
 }
 
-template <typename Change>
-void GraphExecs::ChangeNode(const void* exec, const void* node, Change change) {
-  const std::lock_guard lock(mutex_);
-  const auto found = execs_.find(exec);
-  if (found == execs_.end()) return;
-  Exec& changed = *found->second;
-  const auto position = changed.positions.find(node);
-  if (position == changed.positions.end()) return;
-  GraphNode replacement = changed.nodes[position->second];
-  change(replacement);
-  Replace(changed, changed.nodes[position->second], std::move(replacement));
-}
-
-void GraphExecs::SetWork(const void* exec, const void* node, std::vector<Work> work) {
-  ChangeNode(exec, node, [&](GraphNode& changed) { changed.work = std::move(work); });
-}
-
 void GraphExecs::SetEnabled(const void* exec, const void* node, bool enabled) {
-  ChangeNode(exec, node, [&](GraphNode& changed) { changed.enabled = enabled; });
+  Exec* changed = Find(exec);
+  const std::span<GraphNode> ours = Tail(changed, node);
+  const std::lock_guard lock(mutex_);
+  if (!ours.empty()) Replace(*changed, ours.front(), ours.front().work, enabled);
 }
 
 ShapeId GraphExecs::ShapeOf(Exec& exec) {
@@ -112,8 +108,7 @@ void GraphExecs::Settle(Exec& exec) {
   if (times == 0) return;
   exec.settled += times;
   for (const GraphNode& node : exec.nodes) {
-    if (!node.enabled) continue;
-    for (const Work& work : node.work) work.CountInto(totals_, shapes_, times);
+    if (node.enabled && node.work) node.work->CountInto(totals_, shapes_, times);
   }
 }
 

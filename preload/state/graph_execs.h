@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -12,10 +14,12 @@
 
 namespace cupti_exporter {
 
-// A node of a graph with what it runs: nothing, one kernel or copy, or all of a child graph.
+// A node of a graph, with the kernel or copy that it runs. In a list, the nodes of a child graph
+// follow the node that holds it.
 struct GraphNode {
   const void* handle;
-  std::vector<Work> work;
+  std::optional<Work> work{};
+  std::uint64_t signature = 0;  // Of a kernel. While it stays the same, so does the work.
   bool enabled = true;
 };
 
@@ -51,9 +55,13 @@ class GraphExecs {
   // lock only when the graph has dropped out of the cache.
   Exec* Find(const void* exec);
 
-  // `nodes` come from another graph of the same topology, and pair with ours by position.
-  void Update(const void* exec, std::vector<GraphNode> nodes);
-  void SetWork(const void* exec, const void* node, std::vector<Work> work);
+  // That node and those after it, or none if it is unknown. It takes a lock only as Find does, and
+  // is for the thread that changes the node.
+  std::span<const GraphNode> NodesFrom(const void* exec, const void* node);
+
+  // `nodes` come from a graph of the same topology. They pair with ours by position, from `first`
+  // on or, if that is null, from the start.
+  void SetWork(const void* exec, const void* first, const std::vector<GraphNode>& nodes);
   void SetEnabled(const void* exec, const void* node, bool enabled);
 
   void Settle();
@@ -67,9 +75,8 @@ class GraphExecs {
  private:
   void Settle(Exec& exec);
   static void Weigh(Exec& exec, const GraphNode& node, int sign);
-  void Replace(Exec& exec, GraphNode& node, GraphNode changed);
-  template <typename Change>
-  void ChangeNode(const void* exec, const void* node, Change change);
+  void Replace(Exec& exec, GraphNode& node, const std::optional<Work>& work, bool enabled);
+  static std::span<GraphNode> Tail(Exec* exec, const void* node);
 
   Shapes& shapes_;
   Counters& totals_;

@@ -27,8 +27,8 @@ def launch_config(blocks, stream):
     return struct.pack("7IPPI4x", blocks, 1, 1, 32, 1, 1, 0, stream, 0, 0)
 
 
-def kernel_node(kernel):
-    return struct.pack("P7I4P", kernel, 1, 1, 1, 32, 1, 1, 0, 0, 0, 0, 0)
+def kernel_node(kernel, blocks=1):
+    return struct.pack("P7I4P", kernel, blocks, 1, 1, 32, 1, 1, 0, 0, 0, 0, 0)
 
 
 def float_array(width, height, depth, channels):

@@ -21,44 +21,52 @@ Durations Evenly(std::uint64_t runs, double total_ns) {
 
 }  // namespace
 
-void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const Estimator& estimator,
-                         const Durations& so_far) {
+void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const NodeMeans& in_twin,
+                         const Estimator& estimator, const Durations& so_far) {
   Durations& before = divided_[graph];
   if (so_far.total_ns <= before.total_ns || so_far.count <= before.count) return;
   const auto spent = static_cast<double>(so_far.total_ns - before.total_ns);
   const std::uint64_t runs = so_far.count - before.count;
   before = so_far;
 
+  const bool has_twin = in_twin.total > 0;
+  const auto mean_duration_of = [&](ShapeId id) {
+    if (has_twin) return in_twin.by_shape.contains(id) ? in_twin.by_shape.at(id) : 0;
+    Shape eager = shapes_[id];
+    eager.in_graph = false;
+    return estimator.MeanDurationOf(shapes_.Id(eager));
+  };
   std::map<ShapeId, double> weights;
   double explained = 0;
   double nodes = 0;
   double known = 0;
   for (const auto& [id, count] : contents) {
-    Shape eager = shapes_[id];
-    eager.in_graph = false;
-    const double mean_duration = estimator.MeanDurationOf(shapes_.Id(eager));
-    explained += weights[id] = mean_duration * count;
+    explained += weights[id] = mean_duration_of(id) * count;
     nodes += count;
-    known += mean_duration > 0 ? count : 0;
+    known += weights[id] > 0 ? count : 0;
   }
   if (contents.size() == 1 && known == 0) {
     return Credit(contents.begin()->first, runs * contents.begin()->second, spent);
   }
 
+  // A twin has also timed the nodes that have no one shape.
+  const double listed = std::max(explained, in_twin.total);
   const double whole = estimator.MeanDurationOf(graph);
-  const double gaps = std::clamp(whole - explained, 0.0, std::max(nodes - 1, 0.0) * kLongestGap);
-  const double fit = known > 0 ? explained / (whole - gaps) : 0;
+  const double gaps = std::clamp(whole - listed, 0.0, std::max(nodes - 1, 0.0) * kLongestGap);
+  const double fit = known > 0 ? listed / (whole - gaps) : 0;
   const bool fits = (fit >= kLeastExplained || contents.size() == 1) && fit <= kMostExplained;
-  if (!fits || known < kLeastKnown * nodes) return undivided_[graph].Add(Evenly(runs, spent));
+  if (!fits || (!has_twin && known < kLeastKnown * nodes))
+    return undivided_[graph].Add(Evenly(runs, spent));
 
-  // Nodes run somewhat faster or slower than in the warm-up. But time that is left over while some
-  // nodes have no mean is likely to be theirs.
-  const double to_nodes = known < nodes ? std::min(whole - gaps, explained) : whole - gaps;
+  // Nodes run somewhat faster or slower than when they were timed. But time that is left over while
+  // some have never been timed is likely to be theirs.
+  const double to_nodes = !has_twin && known < nodes ? std::min(whole - gaps, explained)
+                                                     : (whole - gaps) * (explained / listed);
   for (const auto& [id, count] : contents) {
     if (weights[id] > 0)
       Credit(id, runs * count, spent * to_nodes / whole * weights[id] / explained);
   }
-  if (const double rest = whole - gaps - to_nodes; rest > 0)
+  if (const double rest = whole - gaps - to_nodes; rest >= 1)
     undivided_[graph].Add(Evenly(runs, spent * rest / whole));
 }
 

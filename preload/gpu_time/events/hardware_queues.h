@@ -1,19 +1,22 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
 
 #include "preload/state/handle_index.h"
+#include "snapshot/clock.h"
 
 namespace cupti_exporter {
 
-// How the job uses one GPU's hardware queues, and whether a probe may use one. launch_timer.h has
-// the reasons. Any thread may call it.
+// How the job uses one GPU's hardware queues, and whether a probe or a graph's twin may use one.
+// launch_timer.h has the reasons. Any thread may call it.
 //
 // The driver gives each busy stream a queue of its own, for as long as it has one left.
 class HardwareQueues {
  public:
+  static constexpr int kUsual = 8;
   static constexpr int kMost = 32;
 
   // Before the first launch. `count` is what CUDA_DEVICE_MAX_CONNECTIONS sets.
@@ -24,6 +27,13 @@ class HardwareQueues {
   // must let the last one come back.
   bool NoteStream(std::uint64_t stream);
   int streams() const { return streams_; }
+
+  // At least every two seconds for a stream that goes on running kernels.
+  void NoteKernel(std::uint64_t stream, Nanos now);
+
+  // Whether there are at least the usual eight queues, and kernels have lately used at most half
+  // of those eight. The rest are left for streams that only copy or call back.
+  bool HasRoomForTwin(Nanos now) const;
 
   // A probe counts from a TakeForProbe that returned true until its ReturnFromProbe.
   bool TakeForProbe();
@@ -39,6 +49,13 @@ class HardwareQueues {
   std::atomic<int> probes_ = 0;
   std::mutex mutex_;
   HandleIndex<7> known_;
+
+  // The latest streams with kernels. A lost update is made good by that stream's next one.
+  struct Recent {
+    std::atomic<std::uint64_t> stream = 0;
+    std::atomic<Nanos> used = 0;
+  };
+  std::array<Recent, kUsual / 2 + 1> recent_;
 };
 
 }  // namespace cupti_exporter

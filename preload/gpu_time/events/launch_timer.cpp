@@ -8,7 +8,6 @@
 namespace cupti_exporter {
 namespace {
 
-constexpr int kDefaultConnections = 8;
 constexpr int kDefaultConnectionsUnderMps = 2;
 
 constexpr Nanos kLongestPollOnJobThread = 100 * kMicrosecond;
@@ -102,8 +101,9 @@ void LaunchTimer::Stop() {
   allowance_ = 0;
 }
 
-void LaunchTimer::NoteStream(Context context, std::uint64_t stream) {
+void LaunchTimer::NoteStream(Context context, std::uint64_t stream, bool runs_kernel) {
   HardwareQueues& queues = queues_[context.gpu];
+  if (runs_kernel) queues.NoteKernel(stream, SteadyNow());
   if (!queues.NoteStream(stream) || queues.probes() == 0) return;
   const JobDelays::Timer delay(delays_, JobDelays::Cause::kSample);
   const CaptureUndisturbed relaxed(driver_);
@@ -135,7 +135,7 @@ std::shared_ptr<TimedLaunches> LaunchTimer::LaunchesOf(Context context, CUcontex
   HardwareQueues& queues = queues_[context.gpu];
   queues.SetCount(connections_ != 0 ? connections_.load()
                   : under_mps != 0  ? kDefaultConnectionsUnderMps
-                                    : kDefaultConnections);
+                                    : HardwareQueues::kUsual);
   const CaptureUndisturbed relaxed(driver_);
   auto made = std::make_shared<TimedLaunches>(driver_, shapes_, handle, queues);
 

@@ -31,6 +31,9 @@
 //    job goes on. Each sample has bounds on its start and end, and is dropped if they are wide.
 // 6. No event is touched in a capturing stream, in a strict capture mode, or while a call of the
 //    job may be destroying its context.
+//
+// A graph's twin is the one case of timing events in a stream of the job's. It needs queues that
+// nothing shares, and graph_twins.h has its argument.
 #pragma once
 
 #include <atomic>
@@ -39,6 +42,7 @@
 #include <vector>
 
 #include "preload/gpu_time/events/governor.h"
+#include "preload/gpu_time/events/graph_twins.h"
 #include "preload/gpu_time/events/poller.h"
 #include "preload/state/contexts.h"
 #include "preload/state/counters.h"
@@ -82,12 +86,18 @@ class LaunchTimer {
 
   // So that the context's first launch is as quick as any other.
   void Prepare(Context context, CUcontext handle) { LaunchesOf(context, handle); }
-  void NoteStream(Context context, std::uint64_t stream);
+  void NoteStream(Context context, std::uint64_t stream, bool runs_kernel);
   void NoteEvent(CUevent created, bool with_timing);
   void NoteEventRecord(Counters& thread, std::uint64_t event) const;
   void AddJobCost(Nanos time);  // Of a sample, after its launch.
   void BeforeWait();
   void Forget(Context closed);
+
+  GraphTwins& twins() { return twins_; }
+  bool HasRoomForTwin(Context context) const {
+    return queues_[context.gpu].HasRoomForTwin(SteadyNow());
+  }
+  void NoteSpared() { spared_ = true; }  // A launch has gone untimed, perhaps in a window.
 
   // For good. After it the hooks need not see the end of a context.
   void ShutDown() noexcept;
@@ -154,6 +164,7 @@ class LaunchTimer {
   std::array<HardwareQueues, kMaxGpus> queues_;
   HandleIndex<11> timing_events_;
   PollGate others_gate_;
+  GraphTwins twins_;
 
   std::mutex mutex_;  // Never held during a driver call.
   std::shared_ptr<const Entries> entries_ = std::make_shared<Entries>();

@@ -105,7 +105,8 @@ GpuTimes SampledTimes::AccountFor(Estimator::Period period) {
     hints.extra_samples = std::max(hints.extra_samples.load(), estimator_.Wanted(id));
     hints.is_long = estimator_.MeanDurationOf(id) >= kLongWork;
     if (shapes[id].kind != Shape::Kind::kGraph) continue;
-    graph_shares_.Divide(id, *process_.graphs.ContentsOf(shapes[id]), estimator_, times.shapes[id]);
+    graph_shares_.Divide(id, *process_.graphs.ContentsOf(shapes[id]), timer_.twins().MeansOf(id),
+                         estimator_, times.shapes[id]);
     times.gpus[shapes[id].gpu].graph_ns += times.shapes[id].total_ns;
   }
   process_.epoch.End();

@@ -1,10 +1,10 @@
 // CUDA graphs. Their nodes are read when they are instantiated or changed, so that a launch only
 // has to raise one count.
 #include "preload/hooks/cuda/call.h"
-#include "preload/hooks/cuda/describe_work.h"
+#include "preload/hooks/cuda/graph_nodes.h"
 #include "preload/hooks/cuda/hook_table.h"
-#include "preload/hooks/cuda/launch_details.h"
 #include "preload/hooks/cuda/submit.h"
+#include "preload/hooks/cuda/twinning.h"
 #include "preload/hooks/nccl/graphs.h"
 #include "preload/hooks/nccl/launch.h"
 #include "preload/state/faults.h"
@@ -12,82 +12,12 @@
 namespace cupti_exporter {
 namespace {
 
-std::vector<GraphNode> ReadGraph(CUgraph graph);
-
-Context ContextOrCurrent(CUcontext handle) {
-  const Context context = process->contexts.Find(handle);
-  return context ? context : CurrentContext();
-}
-
-// For the parameters of a kernel node, in any of their versions.
-template <typename Parameters>
-std::vector<Work> KernelWork(const Parameters& of) {
-  CUfunction function = of.func;
-  CUcontext context = nullptr;
-  if constexpr (requires { of.kern; }) {
-    if (function == nullptr) function = reinterpret_cast<CUfunction>(of.kern);
-    context = of.ctx;
-  }
-  const Context owner = ContextOrCurrent(context);
-  const Work work = DescribeKernel(KernelLaunch::Of(function, of), owner, true);
-  if (owner) NoteLaunch(work.shape, function, Geometry::Of(of), 0);
-  return {work};
-}
-
-std::vector<Work> CopyWork(const CUDA_MEMCPY3D& of, CUcontext context) {
-  const Copy copy = Copy::Of(of);
-  return {DescribeCopies(copy.direction(), 1, copy.bytes, ContextOrCurrent(context), true)};
-}
-
-std::vector<Work> ChildWork(CUgraph child) {
-  std::vector<Work> work;
-  for (const GraphNode& node : ReadGraph(child)) {
-    work.insert(work.end(), node.work.begin(), node.work.end());
-  }
-  return work;
-}
-
-// How often the body of a conditional node runs is known only on the GPU, so it counts as nothing.
-std::vector<Work> ReadNode(CUgraphNode node) {
-  const Driver& driver = process->driver;
-  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-  driver.graphNodeGetType(node, &type);
-  if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel{};
-    driver.graphKernelNodeGetParams(node, &kernel);
-    return KernelWork(kernel);
-  }
-  if (CUDA_MEMCPY3D copy{}; type == CU_GRAPH_NODE_TYPE_MEMCPY &&
-                            driver.graphMemcpyNodeGetParams(node, &copy) == CUDA_SUCCESS) {
-    return CopyWork(copy, nullptr);
-  }
-  if (CUgraph child{}; type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                       driver.graphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
-    return ChildWork(child);
-  }
-  if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) AddGraphPool(CurrentContext().gpu);
-  return {};
-}
-
-std::vector<GraphNode> ReadGraph(CUgraph graph) {
-  size_t count = 0;
-  process->driver.graphGetNodes(graph, nullptr, &count);
-  std::vector<CUgraphNode> handles(count);
-  if (count == 0 || process->driver.graphGetNodes(graph, handles.data(), &count) != CUDA_SUCCESS) {
-    return {};
-  }
-  std::vector<GraphNode> nodes;
-  nodes.reserve(count);
-  for (CUgraphNode handle : handles) nodes.push_back({handle, ReadNode(handle)});
-  return nodes;
-}
-
 // NCCL's kernels may have come into it in some way that the hooks do not follow.
 std::vector<GraphNode> ReadFor(CUgraphExec exec, CUgraph graph) {
   std::vector<GraphNode> nodes = ReadGraph(graph);
   nccl::NoteGraph(exec, graph);
   const auto has_nccl = [](const GraphNode& node) {
-    return std::ranges::any_of(node.work, IsOfNccl, &Work::shape);
+    return node.work && IsOfNccl(node.work->shape);
   };
   nccl::Ledger* of_nccl = nccl::ledger;
   if (of_nccl != nullptr && nccl::RequestsIn(exec).empty() && std::ranges::any_of(nodes, has_nccl))
@@ -97,58 +27,81 @@ std::vector<GraphNode> ReadFor(CUgraphExec exec, CUgraph graph) {
 
 template <typename... Rest>
 CUresult Instantiate(CUgraphExec* exec, CUgraph graph, Rest... rest) {
+  const void* caller = __builtin_return_address(0);
   return OnSuccess(Call().Timed(exec, graph, rest...), [&] {
     process->graphs.Add(*exec, CurrentContext().gpu, ReadFor(*exec, graph));
+    OfferTwin(*exec, graph, caller);
   });
 }
 
 template <typename... Rest>
 CUresult Update(CUgraphExec exec, CUgraph graph, Rest... rest) {
-  return OnSuccess(Call().Timed(exec, graph, rest...),
-                   [&] { process->graphs.Update(exec, ReadFor(exec, graph)); });
+  return OnSuccess(Call().Timed(exec, graph, rest...), [&] {
+    RetireTwin(exec);
+    process->graphs.SetWork(exec, nullptr, ReadFor(exec, graph));
+  });
+}
+
+// For a call that changes one node. `note` updates what the graph is known to run.
+template <typename Note, typename... Rest>
+CUresult ChangeNode(Note note, CUgraphExec exec, CUgraphNode node, Rest... rest) {
+  const Call call;
+  return OnSuccess(call.Sampled(exec, node, rest...), [&] {
+    PassToTwin(call, exec, node, rest...);
+    note();
+  });
 }
 
 template <typename Parameters>
 CUresult SetKernel(CUgraphExec exec, CUgraphNode node, const Parameters* kernel) {
-  return OnSuccess(Call().Sampled(exec, node, kernel),
-                   [&] { process->graphs.SetWork(exec, node, KernelWork(*kernel)); });
+  return ChangeNode([&] { NoteKernelNode(exec, node, KernelNode::Of(*kernel)); }, exec, node,
+                    kernel);
 }
 
 CUresult SetCopy(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* copy, CUcontext context) {
-  return OnSuccess(Call().Sampled(exec, node, copy, context),
-                   [&] { process->graphs.SetWork(exec, node, CopyWork(*copy, context)); });
+  return ChangeNode([&] { NoteCopyNode(exec, node, *copy, context); }, exec, node, copy, context);
+}
+
+CUresult SetMemset(CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* memset,
+                   CUcontext context) {
+  return ChangeNode([] {}, exec, node, memset, context);
 }
 
 CUresult SetChild(CUgraphExec exec, CUgraphNode node, CUgraph child) {
-  return OnSuccess(Call().Timed(exec, node, child),
-                   [&] { process->graphs.SetWork(exec, node, ChildWork(child)); });
+  return ChangeNode([&] { NoteChildNode(exec, node, child); }, exec, node, child);
 }
 
 CUresult SetAny(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams* any) {
-  return OnSuccess(Call().Sampled(exec, node, any), [&] {
-    GraphExecs& graphs = process->graphs;
+  const auto note = [&] {
     if (any->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      graphs.SetWork(exec, node, KernelWork(any->kernel));
+      NoteKernelNode(exec, node, KernelNode::Of(any->kernel));
     } else if (any->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-      graphs.SetWork(exec, node, CopyWork(any->memcpy.copyParams, any->memcpy.copyCtx));
+      NoteCopyNode(exec, node, any->memcpy.copyParams, any->memcpy.copyCtx);
     } else if (any->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      graphs.SetWork(exec, node, ChildWork(any->graph.graph));
+      NoteChildNode(exec, node, any->graph.graph);
     }
-  });
+  };
+  return ChangeNode(note, exec, node, any);
 }
 
 CUresult SetEnabled(CUgraphExec exec, CUgraphNode node, unsigned enabled) {
-  return OnSuccess(Call().Sampled(exec, node, enabled),
-                   [&] { process->graphs.SetEnabled(exec, node, enabled != 0); });
+  return OnSuccess(Call().Sampled(exec, node, enabled), [&] {
+    RetireTwin(exec);
+    process->graphs.SetEnabled(exec, node, enabled != 0);
+  });
 }
 
 CUresult Destroy(CUgraphExec exec) {
   const Call call;
+  std::shared_ptr<Twin> twin;
   Guarded([&] {
+    twin = launch_timer->twins().Remove(exec);
     process->graphs.Remove(exec);
     nccl::NoteGraph(exec);
   });
-  return call.Timed(exec);
+  return OnSuccess(call.Timed(exec), [&] {
+    if (twin) twin->clone().Release();
+  });
 }
 
 // The next five matter only for NCCL's operations.
@@ -182,6 +135,24 @@ CUresult AddAny(CUgraphNode* node, CUgraph graph, Rest... rest) {
   });
 }
 
+CUresult SubmitGraph(const Call& call, CUgraphExec handle, CUstream stream, ShapeId shape) {
+  GraphTwins& twins = launch_timer->twins();
+  std::shared_ptr<Twin> twin;
+  bool by_twin = false;
+  Guarded([&] {
+    twin = twins.Find(handle);
+    by_twin = twin && LaunchTwin(*twin, shape, call, stream);
+  });
+  if (by_twin) return CUDA_SUCCESS;
+  const CUresult result = Submit(
+      call, call.Stream(stream), LaunchSample::Kind::kKernel, [&](Context) { return shape; },
+      [&] { return call.Sampled(handle, stream); });
+  // After the launch, so that the GPU does not wait for it.
+  return OnSuccess(result, [&] {
+    if (twin) twins.Collect(handle, *twin);
+  });
+}
+
 CUresult Launch(CUgraphExec handle, CUstream stream) {
   const Call call;
   GraphExecs::Exec* exec = nullptr;
@@ -197,9 +168,7 @@ CUresult Launch(CUgraphExec handle, CUstream stream) {
   for (nccl::Request& request : requests) request.stream = call.Stream(stream);
   std::optional<nccl::Launch> of_nccl;
   if (!requests.empty()) of_nccl.emplace(nccl::Ledger::Call{"cuGraphLaunch", true}, requests);
-  const CUresult result = Submit(
-      call, call.Stream(stream), LaunchSample::Kind::kKernel, [&](Context) { return shape; },
-      [&] { return call.Sampled(handle, stream); });
+  const CUresult result = SubmitGraph(call, handle, stream, shape);
   if (of_nccl) of_nccl->Finish(result == CUDA_SUCCESS ? nccl::kSuccess : nccl::kCudaError);
   if (result == CUDA_SUCCESS && !IsCapturing(call.Stream(stream))) {
     exec->launches.fetch_add(1, std::memory_order_relaxed);
@@ -232,6 +201,7 @@ std::span<const Hook> GraphHooks() {
       HOOK(cuGraphExecUpdate, _v2, 12000, Update),
       HOOK(cuGraphExecKernelNodeSetParams, _v2, 12000, SetKernel),
       HOOK(cuGraphExecMemcpyNodeSetParams, , 10020, SetCopy),
+      HOOK(cuGraphExecMemsetNodeSetParams, , 10020, SetMemset),
       HOOK(cuGraphExecChildGraphNodeSetParams, , 11010, SetChild),
       HOOK(cuGraphExecNodeSetParams, , 12020, SetAny),
       HOOK(cuGraphNodeSetEnabled, , 11060, SetEnabled),

@@ -23,6 +23,8 @@ void NoteSmLimits(std::uint8_t gpu) {
   if (known) process->launch_notes.SetLimits(gpu, limits);
 }
 
+}  // namespace
+
 std::uint64_t FingerprintOf(CUfunction function, const Geometry& geometry) {
   constexpr std::uint64_t kOddMultiplier = 0x100000001B3;
   std::uint64_t fingerprint = KeyOf(function) * kOddMultiplier + geometry.shared_bytes;
@@ -30,8 +32,6 @@ std::uint64_t FingerprintOf(CUfunction function, const Geometry& geometry) {
   for (const unsigned size : geometry.block) fingerprint = fingerprint * kOddMultiplier + size;
   return fingerprint;
 }
-
-}  // namespace
 
 void NoteLaunch(ShapeId shape, CUfunction function, const Geometry& geometry,
                 std::uint64_t launches) {

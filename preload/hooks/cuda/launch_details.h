@@ -35,6 +35,8 @@ struct Geometry {
   }
 };
 
+std::uint64_t FingerprintOf(CUfunction function, const Geometry& geometry);
+
 // Only after the driver has accepted the launch or the graph: asking about a kernel that is not yet
 // loaded would load it. `launches` is the shape's count so far. A launch like the one that was
 // noted takes no lock and makes no call.

@@ -27,15 +27,18 @@ inline void NoteSampleForNccl(const LaunchSample& sample) {
   }
 }
 
+// A guest's profile would show our calls. Launches that go untimed are accounted for by the mean
+// durations known so far.
+inline bool TimesLaunches() {
+  return process->mode.get() == Mode::kSampled && !cupti_owner.guest_traces_kernels;
+}
+
 // `shape_in` takes the stream's Context and returns the work's ShapeId, or nothing if the call is
 // bound to fail. `pass_on` makes the job's call. `size` is for a timeline, in threads or bytes.
 template <typename ShapeIn, typename PassOn>
 CUresult Submit(const Call& call, CUstream stream, LaunchSample::Kind kind, ShapeIn shape_in,
                 PassOn pass_on, std::uint64_t size = 0) {
-  // A guest's profile would show our calls. Launches that go untimed are accounted for by the mean
-  // durations known so far.
-  if (process->mode.get() != Mode::kSampled || cupti_owner.guest_traces_kernels ||
-      IsCapturing(stream)) {
+  if (!TimesLaunches() || IsCapturing(stream)) {
     if (!process->on_timeline) return pass_on();
     const Nanos called = SteadyNow();
     const CUresult result = pass_on();
@@ -50,7 +53,9 @@ CUresult Submit(const Call& call, CUstream stream, LaunchSample::Kind kind, Shap
     const Context context = ContextOf(stream);
     const std::optional<ShapeId> shape = context ? shape_in(context) : std::optional<ShapeId>();
     if (!shape) return;
-    launch_timer->NoteStream(context, thread.stream.Get());
+    launch_timer->NoteStream(
+        context, thread.stream.Get(),
+        kind == LaunchSample::Kind::kKernel || kind == LaunchSample::Kind::kNewKernel);
     if (process->on_timeline) {
       launch.link = timeline.NewLink();
       launch.start = SteadyNow();

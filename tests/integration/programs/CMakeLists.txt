@@ -22,6 +22,8 @@ function(add_job_library target source)
 endfunction()
 
 add_job_library(linked_nccl linked_nccl.cpp standin_nccl)
+add_job_library(xla_cuda_plugin xla_plugin.cpp standin_driver)
+set_target_properties(xla_cuda_plugin PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ../standin)
 add_job_library(linked_guest guest.cpp standin_cupti)
 add_job_library(other_copy_guest guest.cpp standin_other_cupti)
 add_job_library(dlsym_guest guest.cpp)

@@ -73,6 +73,8 @@ def resolve(symbol):
         return driver[symbol]
     if symbol.startswith("cupti"):
         return ctypes.CDLL("libcupti.so.13")[symbol]
+    if symbol.startswith("xla"):
+        return ctypes.CDLL("xla_cuda_plugin.so")[symbol]
     if symbol.startswith("nvml"):
         return ctypes.CDLL("libnvidia-ml.so.1")[symbol]
     if LOOKUP.startswith("proc_address"):

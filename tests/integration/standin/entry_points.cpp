@@ -49,6 +49,7 @@
   ONE(cuStreamCreate, 2000, )                       \
   ONE(cuStreamDestroy, 4000, _v2)                   \
   ONE(cuEventCreate, 2000, )                        \
+  ONE(cuEventDestroy, 4000, _v2)                    \
   ONE(cuEventQuery, 2000, )                         \
   ONE(cuEventElapsedTime, 2000, )                   \
   ONE(cuEventSynchronize, 2000, )                   \
@@ -78,6 +79,13 @@
   TWO(cuGraphInstantiateWithParams, 12000, , _ptsz) \
   ONE(cuGraphExecUpdate, 12000, _v2)                \
   ONE(cuGraphExecKernelNodeSetParams, 12000, _v2)   \
+  ONE(cuGraphExecChildGraphNodeSetParams, 11010, )  \
+  ONE(cuGraphGetEdges, 12030, _v2)                  \
+  ONE(cuGraphAddDependencies, 12030, _v2)           \
+  ONE(cuGraphRemoveDependencies, 12030, _v2)        \
+  ONE(cuGraphAddEventRecordNode, 11010, )           \
+  ONE(cuGraphNodeFindInClone, 10000, )              \
+  ONE(cuGraphExecHostNodeSetParams, 10020, )        \
   ONE(cuGraphNodeSetEnabled, 11060, )               \
   ONE(cuGraphExecDestroy, 10000, )                  \
   ONE(cuGraphGetNodes, 10000, )                     \

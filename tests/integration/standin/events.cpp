@@ -16,7 +16,7 @@ std::atomic<std::uint64_t> marks_behind_work = 0;
 Event& Living(CUevent handle) {
   Event& event = *As<Event>(handle);
   if (!event.context->live || event.context->id != event.context_id) {
-    Abort("an event was used after the end of its context");
+    Abort("an event was used after its own end or that of its context");
   }
   return event;
 }
@@ -38,6 +38,10 @@ CUresult RecordEvent(CUevent handle, Stream* stream) {
   if (!event.timing) {
     ++untimed_records;
     NoteUntimedRecord();
+  }
+  if (event.timing && event.stream != stream) {
+    if (event.stream != nullptr) --event.stream->timing_events;
+    ++(event.stream = stream)->timing_events;
   }
   event.gate = stream->gate.load();
   event.time = event.timing ? Mark(*stream) : stream->busy_until.load();
@@ -76,6 +80,13 @@ CUresult cuEventCreate(CUevent* handle, unsigned flags) {
                                 .timing = (flags & CU_EVENT_DISABLE_TIMING) == 0});
 }
 
+CUresult cuEventDestroy(CUevent handle) {
+  Event& event = Living(handle);
+  if (event.stream != nullptr) --event.stream->timing_events;
+  event.context_id = 0;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuEventQuery(CUevent handle) {
   const Event& event = Living(handle);
   NoteCallThatCapturesForbid();
@@ -104,6 +115,12 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop) {
 // Mode sampled records two for each launch that it times.
 CUresult standinUntimedEventRecords(std::uint64_t* count) {
   *count = untimed_records;
+  return CUDA_SUCCESS;
+}
+
+// Those that still exist, and were last recorded there.
+CUresult standinTimingEventsInStream(CUstream stream, std::uint64_t* count) {
+  *count = As<Stream>(stream)->timing_events;
   return CUDA_SUCCESS;
 }
 

@@ -35,6 +35,7 @@ struct Stream {
   std::atomic<std::uint64_t> work_until = 0;  // Leaves out the marks.
   std::atomic<std::size_t> queue = 0;
   std::atomic<Gate*> gate = nullptr;  // The latest, as in Context and Event.
+  std::atomic<std::uint64_t> timing_events = 0;
   Graph* capture = nullptr;
 };
 
@@ -77,6 +78,9 @@ struct Work {
   Graph* child = nullptr;
   const Work* original = nullptr;  // In an executable graph, the node that this is a copy of.
   bool enabled = true;
+  CUevent event = nullptr;
+  bool follows = true;          // It depends on the node before it in the list.
+  const Work* after = nullptr;  // Or on this one.
 };
 
 struct Graph {
@@ -92,6 +96,7 @@ struct Event {
   Context* context = nullptr;
   std::uint32_t context_id = 0;
   bool timing = false;
+  Stream* stream = nullptr;  // Of a timing event's latest record.
   std::atomic<std::uint64_t> time = 0;
   std::atomic<Gate*> gate = nullptr;
   Graph* capture = nullptr;
@@ -214,5 +219,6 @@ bool IsObserved();
 
 // graphs.cpp
 Graph* NewGraph();
+CUresult LaunchGraph(Graph* graph, Stream* stream);
 
 }  // namespace standin

@@ -1,26 +1,64 @@
 // Graphs. An executable graph is a copy, so it outlives the graph that it was made from.
 #include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
 
-#include "tests/integration/standin/gpu.h"
+#include "tests/integration/standin/queue.h"
 
 namespace standin {
 namespace {
 
 Pool<Graph> graphs;
+std::atomic<std::uint64_t> launches_with_events = 0;
 
-Graph* Clone(CUgraph handle) {
+// What is refused for graphs that have event nodes.
+enum class Refusal { kNone, kInstantiation, kChange, kLaunch };
+std::atomic<Refusal> refusal = Refusal::kNone;
+
+Graph* Clone(const Graph* graph) {
   Graph* clone = NewGraph();
-  for (const Work& node : As<Graph>(handle)->nodes)
-    clone->nodes.emplace_back(node).original = &node;
+  // A node with an edge of its own comes next after the one that it depends on.
+  const auto append = [&](const Work& node, const auto& again) -> void {
+    Work& copy = clone->nodes.emplace_back(node);
+    copy.original = &node;
+    copy.follows |= std::exchange(copy.after, nullptr) != nullptr;
+    if (node.child != nullptr) copy.child = Clone(node.child);
+    for (const Work& next : graph->nodes) {
+      if (next.after == &node) again(next, again);
+    }
+  };
+  for (const Work& node : graph->nodes) {
+    if (node.after == nullptr) append(node, append);
+  }
   return clone;
 }
 
-Work* CopyOf(CUgraphNode node, CUgraphExec executable) {
-  for (Work& copy : As<Graph>(executable)->nodes) {
+Work* CopyOf(CUgraphNode node, Graph* executable) {
+  for (Work& copy : executable->nodes) {
     if (copy.original == As<Work>(node)) return &copy;
+    if (Work* inner = copy.child != nullptr ? CopyOf(node, copy.child) : nullptr) return inner;
   }
   return nullptr;
 }
+
+// Nodes pair by position, and keep their handles and whether they are enabled.
+CUresult Update(Graph& executable, const Graph& from) {
+  if (executable.nodes.size() != from.nodes.size()) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+  for (std::size_t at = 0; at < from.nodes.size(); ++at) {
+    Work& node = executable.nodes[at];
+    const Work before = std::exchange(node, from.nodes[at]);
+    node.original = before.original;
+    node.enabled = before.enabled;
+    node.child = before.child;
+    if (node.child != nullptr) Update(*node.child, *from.nodes[at].child);
+  }
+  return CUDA_SUCCESS;
+}
+
+bool HasEvents(const Graph* graph) { return std::ranges::any_of(graph->nodes, &Work::event); }
+
+bool Refuses(Refusal what, const Graph* graph) { return refusal == what && HasEvents(graph); }
 
 CUresult Destroy(Graph* graph) {
   graph->nodes.clear();
@@ -38,7 +76,33 @@ Graph* NewGraph() {
   return graph;
 }
 
+CUresult LaunchGraph(Graph* graph, Stream* stream) {
+  if (Refuses(Refusal::kLaunch, graph)) return CUDA_ERROR_OUT_OF_MEMORY;
+  std::optional<AtOnce> at_once;
+  if (HasEvents(graph)) {
+    ++launches_with_events;
+    at_once.emplace();
+  }
+  return Submit(stream, {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph});
+}
+
 extern "C" {
+
+CUresult standinLaunchesWithEvents(std::uint64_t* count) {
+  *count = launches_with_events;
+  return CUDA_SUCCESS;
+}
+
+CUresult standinGraphsWithEvents(std::uint64_t* count) {
+  *count = 0;
+  graphs.ForEach([&](const Graph& graph) { *count += HasEvents(&graph) ? 1 : 0; });
+  return CUDA_SUCCESS;
+}
+
+CUresult standinRefuseGraphsWithEvents(Refusal what) {
+  refusal = what;
+  return CUDA_SUCCESS;
+}
 
 void standinSpoilGraphs() {
   graphs.ForEach([](Graph& graph) { graph.spoiled |= graph.observed; });
@@ -46,30 +110,40 @@ void standinSpoilGraphs() {
 
 CUresult cuGraphCreate(CUgraph* handle, unsigned /*flags*/) { return Give(handle, NewGraph()); }
 
-CUresult cuGraphClone(CUgraph* clone, CUgraph graph) { return Give(clone, Clone(graph)); }
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
+  return Give(clone, Clone(As<Graph>(graph)));
+}
 
 CUresult cuGraphDestroy(CUgraph handle) { return Destroy(As<Graph>(handle)); }
 
 CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph parent, const CUgraphNode* /*after*/,
-                                  std::size_t /*count*/, CUgraph child) {
-  const Work work{.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = Clone(child)};
+                                  std::size_t count, CUgraph child) {
+  const Work work{
+      .type = CU_GRAPH_NODE_TYPE_GRAPH, .child = Clone(As<Graph>(child)), .follows = count > 0};
   return Give(node, &As<Graph>(parent)->nodes.emplace_back(work));
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph,
                                      unsigned long long /*flags*/) {
-  return Give(handle, Clone(graph));
+  if (Refuses(Refusal::kInstantiation, As<Graph>(graph))) return CUDA_ERROR_OUT_OF_MEMORY;
+  return Give(handle, Clone(As<Graph>(graph)));
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo* info) {
-  As<Graph>(handle)->nodes = As<Graph>(graph)->nodes;
   info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
-  return CUDA_SUCCESS;
+  return Update(*As<Graph>(handle), *As<Graph>(graph));
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle, CUgraphNode node, CUgraph child) {
+  Work* work = CopyOf(node, As<Graph>(handle));
+  if (work == nullptr || work->child == nullptr || Refuses(Refusal::kChange, As<Graph>(handle)))
+    return CUDA_ERROR_INVALID_VALUE;
+  return Update(*work->child, *As<Graph>(child));
 }
 
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* parameters) {
-  Work* work = CopyOf(node, handle);
+  Work* work = CopyOf(node, As<Graph>(handle));
   if (work == nullptr) return CUDA_ERROR_INVALID_VALUE;
   work->function = As<Function>(parameters->func);
   work->grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ};
@@ -78,8 +152,8 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
 }
 
 CUresult cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode node, unsigned enabled) {
-  Work* work = CopyOf(node, handle);
-  if (work == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  Work* work = CopyOf(node, As<Graph>(handle));
+  if (work == nullptr || work->child != nullptr) return CUDA_ERROR_INVALID_VALUE;
   work->enabled = enabled != 0;
   return CUDA_SUCCESS;
 }
@@ -90,6 +164,53 @@ CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* nodes, std::size_t* count)
   std::deque<Work>& all = As<Graph>(handle)->nodes;
   *count = nodes != nullptr ? std::min(*count, all.size()) : all.size();
   for (std::size_t i = 0; nodes != nullptr && i < *count; ++i) Give(&nodes[i], &all[i]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges(CUgraph handle, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data,
+                         std::size_t* count) {
+  std::deque<Work>& all = As<Graph>(handle)->nodes;
+  const std::size_t room = from != nullptr ? *count : 0;
+  *count = 0;
+  for (std::size_t i = 1; i < all.size(); ++i) {
+    if (!all[i].follows || (*count)++ >= room) continue;
+    Give(&from[*count - 1], &all[i - 1]);
+    Give(&to[*count - 1], &all[i]);
+    data[*count - 1] = {};
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRemoveDependencies(CUgraph /*graph*/, const CUgraphNode* /*from*/,
+                                   const CUgraphNode* to, const CUgraphEdgeData* /*data*/,
+                                   std::size_t count) {
+  for (CUgraphNode node : std::span(to, count)) As<Work>(node)->follows = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddDependencies(CUgraph /*graph*/, const CUgraphNode* from, const CUgraphNode* to,
+                                const CUgraphEdgeData* /*data*/, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) As<Work>(to[i])->after = As<Work>(from[i]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                                   std::size_t count, CUevent event) {
+  const Work work{.type = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+                  .event = event,
+                  .follows = false,
+                  .after = count > 0 ? As<Work>(*after) : nullptr};
+  return Give(node, &As<Graph>(graph)->nodes.emplace_back(work));
+}
+
+CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph clone) {
+  Work* copy = CopyOf(original, As<Graph>(clone));
+  return copy != nullptr ? Give(node, copy) : CUDA_ERROR_INVALID_VALUE;
+}
+
+// Stands for a way to change an executable graph that the shim does not know.
+CUresult cuGraphExecHostNodeSetParams(CUgraphExec /*handle*/, CUgraphNode /*node*/,
+                                      const CUDA_HOST_NODE_PARAMS* /*parameters*/) {
   return CUDA_SUCCESS;
 }
 

@@ -8,6 +8,7 @@ namespace standin {
 namespace {
 
 std::array<std::atomic<Observer>, 4> observers;
+thread_local std::uint64_t queued_at = 0;
 
 std::size_t Connections() {
   const char* text = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
@@ -32,8 +33,11 @@ HardwareQueue& QueueOf(Stream& stream, std::uint64_t now) {
 
 }  // namespace
 
+AtOnce::AtOnce() { queued_at = Now(); }
+AtOnce::~AtOnce() { queued_at = 0; }
+
 std::uint64_t Enqueue(Stream& stream, const Step& step) {
-  const std::uint64_t now = Now();
+  const std::uint64_t now = queued_at != 0 ? queued_at : Now();
   HardwareQueue& queue = QueueOf(stream, now);
   const std::uint64_t earliest =
       std::max({now + step.latency, step.not_before, queue.held_until.load()});

@@ -19,6 +19,16 @@ struct Step {
 // Returns its start. It takes no lock and allocates nothing.
 std::uint64_t Enqueue(Stream& stream, const Step& step);
 
+// In this scope, all of the thread's steps are queued at the same moment, so that an interrupt
+// cannot come between the events of a graph.
+class AtOnce {
+ public:
+  AtOnce();
+  AtOnce(const AtOnce&) = delete;
+  AtOnce& operator=(const AtOnce&) = delete;
+  ~AtOnce();
+};
+
 // Nothing of the context starts before then.
 void HoldQueuesUntil(Context& context, std::uint64_t time);
 

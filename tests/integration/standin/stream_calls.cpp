@@ -61,7 +61,7 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec* handle, CUgraph graph,
 }
 
 CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
-  return Submit(FindStream(stream), {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = As<Graph>(handle)});
+  return LaunchGraph(As<Graph>(handle), FindStream(stream));
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* handle) {

@@ -17,6 +17,7 @@ constexpr std::uint64_t kGapBetweenLaunches = 870;
 Pool<Stream> streams;
 std::atomic<bool> launches_block = std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr;
 std::atomic<bool> held = false;
+std::atomic<std::uint64_t> kernel_digest = 0;
 enum class Pause { kNone, kWanted, kUnderWay };
 std::atomic<Pause> launch_pause = Pause::kNone;
 thread_local CUresult injected_error = CUDA_SUCCESS;
@@ -46,6 +47,7 @@ void Run(Stream& stream, const Work& work, Activity activity, Step& step) {
   Context& context = *stream.context;
   std::uint64_t duration = 0;
   if (!work.enabled) return;
+  if (work.event != nullptr) RecordEvent(work.event, &stream);
   if (work.type == CU_GRAPH_NODE_TYPE_GRAPH) {
     if (work.child->spoiled) context.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (activity.graph_id == 0) activity.graph_id = work.child->id;
@@ -58,6 +60,8 @@ void Run(Stream& stream, const Work& work, Activity activity, Step& step) {
     activity.grid = work.grid;
     activity.block = work.block;
     duration = kNanosecondsPerBlock * work.grid[0] * work.grid[1] * work.grid[2];
+    kernel_digest.store(kernel_digest.load(std::memory_order_relaxed) * 31 + work.grid[0],
+                        std::memory_order_relaxed);
     if (std::string_view(activity.name) == "fault") context.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
   } else if (work.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     activity.kind = Activity::Kind::kCopy;
@@ -203,6 +207,12 @@ CUresult standinAwaitPausedLaunch() {
 
 CUresult standinResumeLaunch() {
   launch_pause = Pause::kNone;
+  return CUDA_SUCCESS;
+}
+
+// Depends on the blocks and the order of all kernels so far, if one thread launches them.
+CUresult standinKernelDigest(std::uint64_t* digest) {
+  *digest = kernel_digest;
   return CUDA_SUCCESS;
 }
 

@@ -14,6 +14,7 @@ add_executable(preload_tests
   made_up_steps_test.cpp
   modes_test.cpp
   nccl_test.cpp
+  node_times_test.cpp
   progress_test.cpp
   ranges_test.cpp
   recorded_steps_test.cpp
@@ -23,5 +24,5 @@ add_executable(preload_tests
   time_split_test.cpp)
 target_compile_definitions(preload_tests PRIVATE
   RECORDED_LAUNCHES="${CMAKE_CURRENT_SOURCE_DIR}/recorded_launches.txt")
-target_link_libraries(preload_tests PRIVATE shim_logic GTest::gtest_main)
+target_link_libraries(preload_tests PRIVATE shim_logic GTest::gmock GTest::gtest_main)
 gtest_discover_tests(preload_tests PROPERTIES TIMEOUT 120)

@@ -68,6 +68,8 @@ TEST(Costs, OfTheHooksLieBetweenTheMostMeasuredAndThreeTimesThat) {
   const Load step_of_pytorch{.calls = 4270, .launches = 255, .timed_calls = 13};
   expect(step_of_pytorch, 12 * kMillisecond, 240e3);
   expect(step_of_pytorch, 6 * kMillisecond, 85e3);
+  const Load step_of_jax{.calls = 70, .launches = 2, .graph_changes = 27};
+  expect(step_of_jax, 6800 * kMicrosecond, 49e3);
   expect({.calls = 1000, .launches = 1000}, 4400 * kMicrosecond, 72e3);  // A native loop.
   expect({.calls = 1'000'000, .launches = 1}, kSecond, 2e6);             // Polling.
 }

@@ -276,7 +276,7 @@ struct GraphSharesTest : testing::Test, SimulatedGpu {
     for (const int launches : {60, 0, 40}) {
       LaunchMany(graph, duration, launches, 5);
       PassSeconds(1);
-      shares.Divide(graph, contents, estimator, estimator.Totals().shapes[graph]);
+      shares.Divide(graph, contents, in_twin, estimator, estimator.Totals().shapes[graph]);
     }
     GpuTimes times;
     shares.AddTo(times);
@@ -285,6 +285,7 @@ struct GraphSharesTest : testing::Test, SimulatedGpu {
 
   const ShapeId graph = shapes.Id({Shape::Kind::kGraph, 0, 4, false, 1});
   GraphContents contents{{Node(1), 10}, {Node(2), 11}};  // 430 µs, with 20 gaps.
+  NodeMeans in_twin;
 };
 
 TEST_F(GraphSharesTest, GivesTheGapsToNoKernel) {
@@ -312,6 +313,16 @@ TEST_F(GraphSharesTest, KeepsTheTimeOfAnUnknownKernelFromTheOthers) {
   EXPECT_EQ(times.shapes[Node(1)].total_ns, 1000 * 10'000U);
   EXPECT_EQ(times.shapes[Node(3)].count, 0U);
   EXPECT_EQ(times.undivided.at(graph).total_ns, 100 * 100'000U);
+}
+
+TEST_F(GraphSharesTest, PrefersATwinToTheWarmUpAndLeavesItsOtherNodesWithTheGraph) {
+  contents[Node(3)] = 1;
+  in_twin = {{{Node(1), 20 * kMicrosecond}, {Node(3), 800 * kMicrosecond}}, 2 * kMillisecond};
+  const GpuTimes times = Replayed100Times(1800 * kMicrosecond);
+  EXPECT_EQ(times.shapes[Node(1)].total_ns, 1000 * 18'000U);
+  EXPECT_EQ(times.shapes[Node(2)].total_ns, 0U);
+  EXPECT_EQ(times.shapes[Node(3)].total_ns, 100 * 720'000U);
+  EXPECT_EQ(times.undivided.at(graph).total_ns, 100 * 900'000U);
 }
 
 TEST_F(GraphSharesTest, LeavesTimeWithTheGraphThatMeanDurationsDoNotExplain) {

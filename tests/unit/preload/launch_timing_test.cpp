@@ -203,6 +203,16 @@ TEST(HardwareQueues, ProbesEndWhenTheJobUsesMoreThanHalfOfTheQueues) {
   EXPECT_FALSE(queues.NoteStream(96));
 }
 
+TEST(HardwareQueues, TwinsHaveRoomAgainWhenOtherStreamsHaveLongRunNoKernel) {
+  HardwareQueues queues;
+  queues.SetCount(32);
+  for (const std::uint64_t stream : {16, 32, 16, 48, 64}) queues.NoteKernel(stream, kSecond);
+  EXPECT_TRUE(queues.HasRoomForTwin(kSecond));
+  queues.NoteKernel(80, 2 * kSecond);
+  EXPECT_FALSE(queues.HasRoomForTwin(3 * kSecond));
+  EXPECT_TRUE(queues.HasRoomForTwin(5 * kSecond));
+}
+
 TEST(HardwareQueues, OneQueueIsSharedAnyway) {
   HardwareQueues queues;
   queues.SetCount(1);

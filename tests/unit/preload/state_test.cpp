@@ -204,7 +204,7 @@ TEST(ApiErrors, KeepsTheTotalAndFatalityPastTheCap) {
 }
 
 struct GraphExecsTest : testing::Test {
-  std::vector<GraphNode> Nodes() const { return {{Handle(1), {kernel}}, {Handle(2), {copy}}}; }
+  std::vector<GraphNode> Nodes() const { return {{Handle(1), kernel}, {Handle(2), copy}}; }
   void Launch(std::uint64_t times) { graphs.Find(exec)->launches += times; }
 
   Shapes shapes;
@@ -220,15 +220,15 @@ TEST_F(GraphExecsTest, CountsEachLaunchWithTheNodesThatItHadThen) {
   Launch(1);
   graphs.SetEnabled(exec, Handle(2), false);
   Launch(10);
-  graphs.SetWork(exec, Handle(1), {kernel, kernel});
+  graphs.SetWork(exec, Handle(1), {{Handle(3)}});
   Launch(100);
-  graphs.Update(exec, Nodes());  // The copy stays disabled.
+  graphs.SetWork(exec, nullptr, Nodes());  // The copy stays disabled.
   Launch(1000);
   graphs.Settle();
   Launch(10000);
   graphs.Remove(exec);
   EXPECT_EQ(graphs.Find(exec), nullptr);
-  EXPECT_EQ(totals->shapes[kernel.shape].Get(), 11211U);
+  EXPECT_EQ(totals->shapes[kernel.shape].Get(), 11011U);
   EXPECT_EQ(totals->copies[0][1].bytes.Get(), 64U);
 }
 
@@ -237,7 +237,7 @@ TEST_F(GraphExecsTest, SharesAShapeBetweenEqualContents) {
   graphs.Add(Handle(101), 0, Nodes());
   const ShapeId shared = graphs.ShapeOf(*graphs.Find(exec));
   EXPECT_EQ(graphs.ShapeOf(*graphs.Find(Handle(101))), shared);
-  graphs.SetWork(exec, Handle(2), {kernel});
+  graphs.SetWork(exec, Handle(2), {{Handle(3), kernel}});
   const ShapeId changed = graphs.ShapeOf(*graphs.Find(exec));
   EXPECT_NE(changed, shared);
   EXPECT_EQ(*graphs.ContentsOf(shapes[changed]), (GraphContents{{kernel.shape, 2}}));
