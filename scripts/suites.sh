@@ -127,7 +127,7 @@ run_sanitized() {
   export SANITIZER=${name%-shim}
   [[ $name != *-shim ]] || export SHIM_ONLY=1
   local chosen=(
-    tests/integration/test_{native_job,no_harm,gpu_time,processes,endings}.py
+    tests/integration/test_{native_job,no_harm,gpu_time,processes,endings,graph_twins}.py
     tests/integration/test_{device_faults,device_sharing}.py
     tests/integration/test_{nccl,progress,trace}.py
     tests/integration/test_{contexts,graphs,known_launches,off_switch,guests,nvtx,sampling}.py
