@@ -112,10 +112,9 @@ Collector HealthCollector() {
        kCounter,
        {"reason"},
        "Time that the job's threads waited for the shim: to time a launch or a graph's nodes "
-       "(sample), at "
-       "the start or end of a context (context), to publish an error that may end the job (error), "
-       "to make way for a profiler (profiler), to read their own Python frames (site), or to fork "
-       "while it was in a library that the child may need (fork).",
+       "(sample), at the start or end of a context (context), to publish an error that may end the "
+       "job (error), to make way for a profiler (profiler), to read their own Python frames "
+       "(site), or to fork while it was in a library that the child may need (fork).",
        [](const Scrape&, const ObservedProcess& process, Series& series) {
          const wire::DelaysT* delays = process.snapshot->delays.get();
          if (delays == nullptr) return;

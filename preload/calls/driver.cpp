@@ -71,4 +71,20 @@ void* AskForAddress(PFN_cuGetProcAddress_v12000 source, const char* name, int ve
   return source(name, &function, version, flags, &status) == CUDA_SUCCESS ? function : nullptr;
 }
 
+std::vector<CUgraphNode> NodesOf(const Driver& driver, CUgraph graph) {
+  std::size_t count = 0;
+  if (driver.graphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return {};
+  std::vector<CUgraphNode> nodes(count);
+  if (driver.graphGetNodes(graph, nodes.data(), &count) != CUDA_SUCCESS) return {};
+  return nodes;
+}
+
+CUgraph ChildOf(const Driver& driver, CUgraphNode node) {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  CUgraph child = nullptr;
+  driver.graphNodeGetType(node, &type);
+  if (type == CU_GRAPH_NODE_TYPE_GRAPH) driver.graphChildGraphNodeGetGraph(node, &child);
+  return child;
+}
+
 }  // namespace cupti_exporter

@@ -3,6 +3,8 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <vector>
+
 namespace cupti_exporter {
 
 // The function of that name at that ABI version, or null.
@@ -102,5 +104,8 @@ inline bool DriverSaysCapturing(const Driver& driver, CUstream stream) {
   return driver.streamIsCapturing(stream, &status) == CUDA_SUCCESS &&
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
+
+std::vector<CUgraphNode> NodesOf(const Driver& driver, CUgraph graph);  // None if it cannot tell.
+CUgraph ChildOf(const Driver& driver, CUgraphNode node);  // Null unless it holds a child graph.
 
 }  // namespace cupti_exporter

@@ -23,23 +23,7 @@ Edges EdgesOf(const Driver& driver, CUgraph graph) {
   return result == CUDA_SUCCESS ? edges : Edges{};
 }
 
-std::vector<CUgraphNode> NodesOf(const Driver& driver, CUgraph graph) {
-  std::size_t count = 0;
-  if (driver.graphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return {};
-  std::vector<CUgraphNode> nodes(count);
-  if (driver.graphGetNodes(graph, nodes.data(), &count) != CUDA_SUCCESS) return {};
-  return nodes;
-}
-
 }  // namespace
-
-CUgraph ChildOf(const Driver& driver, CUgraphNode node) {
-  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-  CUgraph child = nullptr;
-  driver.graphNodeGetType(node, &type);
-  if (type == CU_GRAPH_NODE_TYPE_GRAPH) driver.graphChildGraphNodeGetGraph(node, &child);
-  return child;
-}
 
 std::vector<CUgraphNode> ChainOf(const Driver& driver, CUgraph graph) {
   const Edges edges = EdgesOf(driver, graph);

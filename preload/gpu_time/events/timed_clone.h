@@ -9,8 +9,6 @@
 
 namespace cupti_exporter {
 
-CUgraph ChildOf(const Driver& driver, CUgraphNode node);  // Null unless it holds a child graph.
-
 // A graph's own nodes in the order in which they run. Empty if any two may run side by side.
 std::vector<CUgraphNode> ChainOf(const Driver& driver, CUgraph graph);
 

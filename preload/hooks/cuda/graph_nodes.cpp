@@ -1,5 +1,6 @@
 #include "preload/hooks/cuda/graph_nodes.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -14,23 +15,19 @@ namespace {
 template <typename Visit>
 void ForEachNode(CUgraph graph, const Visit& visit) {
   const Driver& driver = process->driver;
+  // The child graphs that XLA passes in each step fit here, which saves a call and an allocation.
   std::array<CUgraphNode, 8> few{};
-  std::vector<CUgraphNode> many;
   std::size_t count = few.size();
   if (driver.graphGetNodes(graph, few.data(), &count) != CUDA_SUCCESS) return;
-  if (count >= few.size()) {
-    driver.graphGetNodes(graph, nullptr, &count);
-    many.resize(count);
-    if (driver.graphGetNodes(graph, many.data(), &count) != CUDA_SUCCESS) return;
-  }
-  for (CUgraphNode node : std::span(many.empty() ? few.data() : many.data(), count)) {
+  std::vector<CUgraphNode> many;
+  std::span<const CUgraphNode> nodes(few.data(), std::min(count, few.size()));
+  if (count >= few.size()) nodes = many = NodesOf(driver, graph);
+  for (CUgraphNode node : nodes) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver.graphNodeGetType(node, &type);
     visit(node, type);
-    if (CUgraph child{}; type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                         driver.graphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
-      ForEachNode(child, visit);
-    }
+    if (type != CU_GRAPH_NODE_TYPE_GRAPH) continue;
+    if (CUgraph child = ChildOf(driver, node)) ForEachNode(child, visit);
   }
 }
 

@@ -31,10 +31,13 @@ bool IsInXla(const void* code) {
 // A call of cuBLAS is a child graph, most often of a memset and one kernel.
 std::optional<ShapeId> OnlyShapeOf(CUgraphExec exec, CUgraphNode node) {
   CUgraph child = ChildOf(process->driver, node);
-  const std::size_t inner = child != nullptr ? ReadGraph(child).size() : 0;
-  const std::span<const GraphNode> from_node = process->graphs.NodesFrom(exec, node);
+  if (child == nullptr) {
+    const std::span<const GraphNode> known = process->graphs.NodesFrom(exec, node);
+    const std::optional<Work> work = known.empty() ? std::nullopt : known.front().work;
+    return work ? std::optional(work->shape) : std::nullopt;
+  }
   std::optional<ShapeId> only;
-  for (const GraphNode& each : from_node.first(std::min(1 + inner, from_node.size()))) {
+  for (const GraphNode& each : ReadGraph(child)) {
     if (!each.work) continue;
     if (only) return std::nullopt;
     only = each.work->shape;
@@ -57,13 +60,10 @@ bool MayHaveMissedAChange() {
   if (entry_points.bypassed() || entry_points.size() >= STUB_COUNT) return true;
   for (std::size_t number = 0; number < entry_points.size(); ++number) {
     const std::string_view function = entry_points.Name(number);
+    const auto calls = [&](const Counters& block) -> auto& { return block.calls[number]; };
+    if (LeavesExecsAlone(function) || process->counters.Sum(calls) == 0) continue;
     const auto is_its = [&](const Hook& hook) { return WithoutAbiSuffix(hook.symbol) == function; };
-    if (!LeavesExecsAlone(function) && process->counters.Sum([&](const Counters& block) -> auto& {
-          return block.calls[number];
-        }) > 0 &&
-        (entry_points.IsUnknown(number) || std::ranges::none_of(GraphHooks(), is_its))) {
-      return true;
-    }
+    if (entry_points.IsUnknown(number) || std::ranges::none_of(GraphHooks(), is_its)) return true;
   }
   return false;
 }
