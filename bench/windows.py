@@ -64,8 +64,8 @@ def _set_up(stage: Stage, pairing: Pairing, team: list[Worker]) -> None:
 
 
 def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
-             team: list[Worker]) -> tuple[Estimate, dict[str, str]]:
-    """The added nanoseconds, and the table's row."""
+             team: list[Worker]) -> tuple[list[float], dict[str, str]]:
+    """The nanoseconds added in each pair, and the table's row."""
     variant = team[0].variant
     _set_up(stage, pairing, team)
     if pairing.rewired and variant.mode:
@@ -78,15 +78,15 @@ def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
     for worker in team:
         stage.confirm(worker, after)
 
-    added = added_ns = Estimate.mean([fmean(part) for part in split(differences, 12)])
+    added = Estimate.mean([fmean(part) for part in split(differences, 12)])
     text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
     if not pairing.per_launch:
-        added = added_ns * (100 / fmean(raw))
+        added *= 100 / fmean(raw)
         text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
-    return added_ns, {"load": pairing.load, "variant": variant.name,
-                      "driver's, ns": f"{fmean(raw):.0f}", "added": text,
-                      "target": str(target or ""), "verdict": added.verdict(target),
-                      "traced": f"{traced_share(before, after, team):.2%}"}
+    return differences, {"load": pairing.load, "variant": variant.name,
+                         "driver's, ns": f"{fmean(raw):.0f}", "added": text,
+                         "target": str(target or ""), "verdict": added.verdict(target),
+                         "traced": f"{traced_share(before, after, team):.2%}"}
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
@@ -98,10 +98,10 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
     rows, data = [], {}
     for pairing, team in jobs:
         try:
-            added_ns, row = _measure(benchmark, stage, pairing, team)
+            differences, row = _measure(benchmark, stage, pairing, team)
         except WorkerFailed as failure:  # Each pairing has workers of its own.
             benchmark.report.failure(f"{pairing.load}: {failure}")
         else:
-            data[f"{team[0].variant.name} {pairing.load}"] = added_ns
+            data[f"{team[0].variant.name} {pairing.load}"] = differences
             rows.append(row)
     benchmark.report.table("Hooks and windows, paired inside the same processes", rows, data)
