@@ -15,11 +15,13 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
     loads = [load.name for load in TORCH_LOADS if load.name in benchmark.loads]
     if not loads:
         return
-    reading, blind = (stage.spawn(SAMPLED, True, python_sites=on) for on in ("true", "false"))
-    for worker in reading, blind:
+    # Each load has its own pair, since a process that has trained is never taken for a server.
+    pairs = [[stage.spawn(SAMPLED, True, python_sites=on) for on in ("true", "false")]
+             for _ in loads]
+    for worker in stage.workers:
         worker.receive()
     rows = []
-    for load in loads:
+    for load, (reading, blind) in zip(loads, pairs):
         for worker in blind, reading:
             worker.ask("load", 0, load)
             worker.run_for(2)

@@ -54,7 +54,7 @@ class Timings:
         if len(self.cast_means) > 1:
             between_casts = Estimate.paired(self.cast_means, other.cast_means)
             return Estimate(added.value, max(added.margin, between_casts.margin))
-        if len(self.by_process) == 1:
+        if min(len(self.by_process), len(other.by_process)) == 1:
             return added
         ours, theirs = (Estimate.mean([fmean(steps) for steps in side.by_process.values()])
                         for side in (self, other))
