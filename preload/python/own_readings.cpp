@@ -7,8 +7,8 @@ namespace cupti_exporter::python {
 namespace {
 
 // The parts of the budget for the sites of waits, and of timed launches.
-constexpr double kWaitShare = 1.0 / 10;
-constexpr double kLaunchShare = 1.0 / 10;
+constexpr double kWaitShare = 1.0 / 15;
+constexpr double kLaunchShare = 1.0 / 15;
 
 }  // namespace
 

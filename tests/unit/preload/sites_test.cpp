@@ -175,9 +175,12 @@ TEST_F(WorkSitesTest, TimeWithNoSiteEndsInOther) {
   EXPECT_EQ(Divide(0, true), (ByLine{{"other", 7}}));
 }
 
+// Waits and timed launches then get 0.1% each.
+constexpr double kBudgetForReadings = 0.015;
+
 // Each reading takes 5 µs, and the window of each second has that many timed launches.
 double ShareOfTimeInReadings(std::uint32_t timed_launches, double active_share = 1) {
-  python::OwnReadings readings(0.01);
+  python::OwnReadings readings(kBudgetForReadings);
   std::uint32_t draw = 0;
   Nanos spent = 0;
   for (int second = 0; second < 200; ++second) {
@@ -192,7 +195,7 @@ double ShareOfTimeInReadings(std::uint32_t timed_launches, double active_share =
   return static_cast<double>(spent) / (200 * kSecond);
 }
 
-TEST(OwnReadings, ThinOutOnlyTheTimedLaunchesThatExceedATenthOfTheBudget) {
+TEST(OwnReadings, ThinOutOnlyTheTimedLaunchesThatExceedTheirShareOfTheBudget) {
   EXPECT_DOUBLE_EQ(ShareOfTimeInReadings(100), 0.0005);
   EXPECT_NEAR(ShareOfTimeInReadings(1000), 0.001, 0.0003);
 }
@@ -200,7 +203,7 @@ TEST(OwnReadings, ThinOutOnlyTheTimedLaunchesThatExceedATenthOfTheBudget) {
 TEST(OwnReadings, KeepToTheirShareOfTheTimeInWhichTheJobWorks) {
   EXPECT_NEAR(ShareOfTimeInReadings(1000, 0.25), 0.001 / 4, 0.0001);
   const auto stride_at = [](double active_share) {
-    python::OwnReadings readings(0.01);
+    python::OwnReadings readings(kBudgetForReadings);
     for (std::uint64_t second = 1; second < 20; ++second)
       readings.Adjust(kSecond, active_share, second * 1990, 0);
     return readings.wait_stride();
@@ -210,7 +213,7 @@ TEST(OwnReadings, KeepToTheirShareOfTheTimeInWhichTheJobWorks) {
 }
 
 TEST(OwnReadings, ReadEveryWaitAgainOnlyAfterALongRest) {
-  python::OwnReadings readings(0.01);
+  python::OwnReadings readings(kBudgetForReadings);
   for (std::uint64_t second = 1; second <= 2; ++second)
     readings.Adjust(kSecond, 1, second * 1100, 0);
   ASSERT_EQ(readings.wait_stride(), 4U);
