@@ -1,6 +1,7 @@
 #include "bench/native/loads.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -61,12 +62,25 @@ std::uint64_t& MapCounter(const std::string& path) {
   return *static_cast<std::uint64_t*>(mapped);
 }
 
+// An empty kernel keeps hardly a sample while four processes take turns on the GPU. Each rank
+// therefore runs it alone first, and has GPU times from the start.
+void RunAlone(const std::string& lock_file, CUfunction kernel, CUstream stream, int launches) {
+  const int file = open(lock_file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (flock(file, LOCK_EX) != 0) throw std::system_error(errno, std::generic_category(), lock_file);
+  LaunchSpaced(JobsLaunch(), kernel, stream, launches);
+  Synchronize();
+  close(file);
+}
+
 // One rank of a launch-bound job that meets the others after each step. The barrier file holds
 // the number of arrivals so far.
 Load Rank(const std::string& barrier_file, unsigned ranks) {
   constexpr int kLaunches = 200;
-  auto step = [arrivals = std::atomic_ref(MapCounter(barrier_file)), ranks, empty = Kernel("empty"),
-               stream = NewStream()](void* launch, void* wait) {
+  CUfunction empty = Kernel("empty");
+  CUstream stream = NewStream();
+  RunAlone(barrier_file, empty, stream, kLaunches);
+  auto step = [arrivals = std::atomic_ref(MapCounter(barrier_file)), ranks, empty, stream](
+                  void* launch, void* wait) {
     LaunchSpaced(reinterpret_cast<LaunchFunction>(launch), empty, stream, kLaunches);
     ThrowUnlessSuccess(reinterpret_cast<CUresult (*)()>(wait)(), "cuCtxSynchronize");
     const std::uint64_t everyone = (arrivals.fetch_add(1) / ranks + 1) * ranks;
