@@ -63,6 +63,7 @@ struct ShapeHints {
   std::atomic<bool> tried;                 // Some launch has been timed, with or without success.
   std::atomic<bool> marks_steps;           // So each launch is stamped.
   std::atomic<std::uint32_t> shortest_ns;  // Of its recent samples, or 0.
+  std::atomic<std::uint32_t> rough_ns;     // Of its latest sample that was not kept, or 0.
 
   bool any() const {
     return extra_samples.load(std::memory_order_relaxed) != 0 ||

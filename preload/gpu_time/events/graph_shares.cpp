@@ -30,27 +30,36 @@ void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const Nod
   before = so_far;
 
   const bool has_twin = in_twin.total > 0;
-  const auto mean_duration_of = [&](ShapeId id) {
-    if (has_twin) return in_twin.by_shape.contains(id) ? in_twin.by_shape.at(id) : 0;
+  const auto outside_graphs = [&](ShapeId id) {
     Shape eager = shapes_[id];
     eager.in_graph = false;
-    return estimator.MeanDurationOf(shapes_.Id(eager));
+    return shapes_.Id(eager);
+  };
+  const auto mean_duration_of = [&](ShapeId id) {
+    if (has_twin) return in_twin.by_shape.contains(id) ? in_twin.by_shape.at(id) : 0;
+    return estimator.MeanDurationOf(outside_graphs(id));
   };
   std::map<ShapeId, double> weights;
   double explained = 0;
   double nodes = 0;
   double known = 0;
+  double guessed = 0;
   for (const auto& [id, count] : contents) {
     explained += weights[id] = mean_duration_of(id) * count;
     nodes += count;
-    known += weights[id] > 0 ? count : 0;
+    if (weights[id] > 0) {
+      known += count;
+    } else if (!has_twin) {
+      guessed += static_cast<double>(shapes_.hints(outside_graphs(id)).rough_ns) * count;
+    }
   }
   if (contents.size() == 1 && known == 0) {
     return Credit(contents.begin()->first, runs * contents.begin()->second, spent);
   }
 
-  // A twin has also timed the nodes that have no one shape.
-  const double listed = std::max(explained, in_twin.total);
+  // A twin has also timed the nodes that have no one shape. A guess is no node's time, but it keeps
+  // that much from going to the others.
+  const double listed = std::max(explained + guessed, in_twin.total);
   const double whole = estimator.MeanDurationOf(graph);
   const double gaps = std::clamp(whole - listed, 0.0, std::max(nodes - 1, 0.0) * kLongestGap);
   const double fit = known > 0 ? listed / (whole - gaps) : 0;
@@ -60,8 +69,8 @@ void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const Nod
 
   // Nodes run somewhat faster or slower than when they were timed. But time that is left over while
   // some have never been timed is likely to be theirs.
-  const double to_nodes = !has_twin && known < nodes ? std::min(whole - gaps, explained)
-                                                     : (whole - gaps) * (explained / listed);
+  double to_nodes = (whole - gaps) * (explained / listed);
+  if (!has_twin && known < nodes) to_nodes = std::min(to_nodes, explained);
   for (const auto& [id, count] : contents) {
     if (weights[id] > 0)
       Credit(id, runs * count, spent * to_nodes / whole * weights[id] / explained);

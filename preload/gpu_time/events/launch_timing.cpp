@@ -44,6 +44,12 @@ bool LaunchTiming::precise() const {
   return start.width() + end.width() <= std::max(duration() / 11, 3 * kMicrosecond);
 }
 
+Nanos LaunchTiming::rough_duration() const {
+  constexpr Nanos kLongestGuess = 25 * kMicrosecond;
+  const Nanos at_least = std::max(end.earliest - start.latest, kShortestDuration);
+  return std::min(duration(), at_least + kLongestGuess);
+}
+
 Bounds StartOf(const LaunchObservation& seen, Nanos latency) {
   using Kind = LaunchObservation::Kind;
   if (seen.kind == Kind::kBlocking) return Later(seen.ready, {seen.called, seen.called});

@@ -50,6 +50,9 @@ struct LaunchTiming {
 
   // Whether the bounds put the duration within 5%, or within 1.5 µs if that is more.
   bool precise() const;
+
+  // For work of which nothing better is known. Wide bounds say only that nobody was looking.
+  Nanos rough_duration() const;
 };
 
 // From the return of a launch on an idle stream until its end is visible, less the work itself.

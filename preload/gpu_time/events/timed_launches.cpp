@@ -167,7 +167,10 @@ void TimedLaunches::Conclude(TimedLaunch& launch) {
   const LaunchTiming timing = TimingOf(launch.seen, latency_);
   launch.usable &= launch.ran && !launch.doubtful;
   const bool recorded = launch.usable && (timing.precise() || kKeepImpreciseSamples);
-  std::atomic<std::uint32_t>& shortest = shapes_.hints(launch.shape).shortest_ns;
+  ShapeHints& hints = shapes_.hints(launch.shape);
+  if (launch.ran && !recorded)
+    hints.rough_ns = std::min<Nanos>(timing.rough_duration(), UINT32_MAX);
+  std::atomic<std::uint32_t>& shortest = hints.shortest_ns;
   if (launch.usable) shortest = std::min<Nanos>(NextShortest(shortest, timing), UINT32_MAX);
   missed_ |= launch.usable && shortest == 0;
   if (launch.ran && launch.link != 0) {

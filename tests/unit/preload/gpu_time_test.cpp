@@ -315,6 +315,15 @@ TEST_F(GraphSharesTest, KeepsTheTimeOfAnUnknownKernelFromTheOthers) {
   EXPECT_EQ(times.undivided.at(graph).total_ns, 100 * 100'000U);
 }
 
+TEST_F(GraphSharesTest, DoesSoEvenIfTheOthersColdTimesWouldFillTheGraph) {
+  contents[Node(3)] = 1;
+  shapes.hints(Kernel(3)).rough_ns = 70 * kMicrosecond;
+  const GpuTimes times = Replayed100Times(400 * kMicrosecond);
+  EXPECT_EQ(times.shapes[Node(1)].total_ns, 1000 * 8'000U);
+  EXPECT_EQ(times.shapes[Node(3)].count, 0U);
+  EXPECT_EQ(times.undivided.at(graph).total_ns, 100 * 56'000U);
+}
+
 TEST_F(GraphSharesTest, PrefersATwinToTheWarmUpAndLeavesItsOtherNodesWithTheGraph) {
   contents[Node(3)] = 1;
   in_twin = {{{Node(1), 20 * kMicrosecond}, {Node(3), 800 * kMicrosecond}}, 2 * kMillisecond};

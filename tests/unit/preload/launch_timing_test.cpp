@@ -42,6 +42,14 @@ TEST(LaunchTiming, WorkOnAnIdleStreamStartsALatencyAfterItsCall) {
   EXPECT_TRUE(TimingOf(seen, kLatency).precise());
 }
 
+TEST(LaunchTiming, AGuessIsTheMiddleOfItsBoundsUnlessNobodyWasLooking) {
+  LaunchObservation seen = OnIdleStream();
+  seen.done = {kReturned + kLatency + 12 * kUs, kReturned + kLatency + 32 * kUs};
+  EXPECT_EQ(TimingOf(seen, kLatency).rough_duration(), 22 * kUs);
+  seen.done.latest += 10 * kMillisecond;
+  EXPECT_EQ(TimingOf(seen, kLatency).rough_duration(), 37 * kUs);
+}
+
 TEST(LaunchTiming, WorkOnABusyStreamStartsAfterTheWorkBefore) {
   LaunchObservation seen = OnIdleStream();
   seen.ready = SeenAt(kReturned + 900 * kUs);
