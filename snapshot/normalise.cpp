@@ -109,7 +109,7 @@ void Normalise(wire::WindowT& window) {
   if (window.usage && !IsPossible(*window.usage)) window.usage.reset();
   for (const auto& row : window.idle) {
     MakeLabels(row->site, row->library);
-    row->cause = std::min(row->cause, wire::IdleCause::unexplained);
+    if (row->cause > wire::IdleCause::MAX) row->cause = wire::IdleCause::unexplained;
   }
 }
 

@@ -60,7 +60,7 @@ _CAUSE_COLORS = {
     "startup": "dark-blue", "compile": "light-blue", "input": "orange", "checkpoint": "purple",
     "garbage_collection": "super-light-purple", "allocator": "super-light-red",
     "sync": "dark-green", "launch": "super-light-green", "host": "yellow", "stopped": "dark-red",
-    "unexplained": "#6e7079"}
+    "shared_gpu": "dark-orange", "unexplained": "#6e7079"}
 
 
 def idle_causes(scope: Scope) -> Band:

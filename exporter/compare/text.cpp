@@ -39,6 +39,7 @@ std::string_view CauseInWords(std::string_view cause) {
       {"sync", "idle time after the host has waited for the GPU"},
       {"launch", "idle time between launches"},
       {"host", "work on the host"},
+      {"shared_gpu", "waiting for other processes on the GPU"},
       {"unexplained", "not explained by any cause"},
   });
   const auto* found = std::ranges::find(kWords, cause, [](auto& each) { return each.first; });

@@ -17,7 +17,8 @@ Collector IdleCausesCollector() {
        {"cause"},
        "The `idle` state of `cuda_gpu_time_seconds_total`, by what the launching thread was doing: "
        "startup, compile, input, checkpoint, garbage_collection, allocator, sync, launch, host, "
-       "stopped or unexplained. The division is an estimate.",
+       "stopped or unexplained. In shared_gpu, its work waited for another process. The division "
+       "is an estimate.",
        [](const ObservedProcess&, const wire::GpuT& gpu, Series& series) {
          if (!gpu.time) return;
          for (std::size_t cause = 0; cause < gpu.time->idle_ns.size(); ++cause)

@@ -5,7 +5,7 @@
 namespace cupti_exporter {
 namespace {
 
-constexpr std::size_t kFleetFindings = 4;
+constexpr std::size_t kFleetFindings = 3;
 
 PerProcess PerVerdict(void (*collect)(const analysis::Verdict&, Series&)) {
   return [collect](const Scrape& scrape, const ObservedProcess& process, Series& series) {

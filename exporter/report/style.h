@@ -20,7 +20,8 @@ inline constexpr std::string_view kStyle = R"css(
 .startup { --c: #8296b8 } .compile { --c: #4cc3e6 } .input { --c: #f08a34 }
 .checkpoint { --c: #9461d9 } .garbage_collection { --c: #e583c9 } .allocator { --c: #b07a54 }
 .sync { --c: #17868a } .launch { --c: #a2c954 } .host { --c: #eec33d } .stopped { --c: #dc4446 }
-.unexplained { --c: var(--idle) } .memory { --c: #a377e6 } .power { --c: #f08a34 }
+.shared_gpu { --c: #4a55c7 } .unexplained { --c: var(--idle) }
+.memory { --c: #a377e6 } .power { --c: #f08a34 }
 
 * { box-sizing: border-box; margin: 0; print-color-adjust: exact }
 body { max-width: 68rem; margin: auto; padding: 2rem 1.25rem; background: var(--page);

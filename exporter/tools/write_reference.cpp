@@ -51,7 +51,7 @@ column *Fleet* says which metrics stay. Those with *few names* have the same sum
 | `site` | Three for each metric. A line gets its place for good, once it has lasted five intervals and has 15% of the recent total. |
 | `function` | `cuLaunchKernel` and `cuStreamSynchronize`; for errors, none |
 | `error` | `CUDA_ERROR_OUT_OF_MEMORY`, `CUDA_ERROR_ILLEGAL_ADDRESS` and `CUDA_ERROR_ASSERT`. `fatal` stays. |
-| `finding` | The four gravest, with no `other` |
+| `finding` | The three gravest, with no `other` |
 | `le` | Only `+Inf`, so a histogram gives a mean and no quantiles |
 
 The metrics that stay *if there is room* fill what the others leave of that limit. A process's largest communicators come first, at one

@@ -69,7 +69,7 @@ IdleCause GpuGaps::InPhase(IdleCause cause) const {
 void GpuGaps::AdvanceTo(Nanos time) {
   if (time <= now_) return;
   const auto idle = static_cast<double>(time - std::max(now_, queue_.busy_until()));
-  now_ = time;
+  turns_.Queued(static_cast<double>(time - std::exchange(now_, time)) - std::max(idle, 0.0));
   if (idle <= 0) return;
   // A wait takes a moment to notice the end. If it lasts longer, the durations were wrong, or the
   // GPU was working for another process.
@@ -77,6 +77,7 @@ void GpuGaps::AdvanceTo(Nanos time) {
     const double latency = std::min(idle, latency_left_);
     latency_left_ -= latency;
     latency_in_gap_ += latency;
+    turns_.Overdue(idle - latency);
     return;
   }
   if (InCalls(CallKind::kAllocate) > 0 || InCalls(CallKind::kFree) > 0) {
@@ -220,8 +221,10 @@ void GpuGaps::ClaimPool(Pool& pool, IdleCause unspecific, bool in_stall) {
     const bool awaits = AwaitsRequests(activity, may_await, phase_.trains);
     if (awaits && cause != IdleCause::launch && InPhase(IdleCause::host) == IdleCause::host) {
       claims_.ClaimForRequests(time);
-    } else if (!in_driver || InPhase(cause) != IdleCause::host) {
+    } else if (in_driver && InPhase(cause) == IdleCause::host) {
       // A long launch is no work of the host's. It waits for a queue that should have emptied.
+      turns_.Overdue(time);
+    } else {
       claim(cause, {line, library}, time);
     }
     weight *= kKeptOfReading;
@@ -256,6 +259,9 @@ wire::WindowT GpuGaps::Settle(std::uint64_t measured, std::uint64_t waits) {
   ClaimLatency();
   if (now_ - gap_began_ >= kLongPause) ClaimGap(false);
   ClaimPools();
+  const double of_others = turns_.Take();
+  if (InPhase(IdleCause::shared_gpu) == IdleCause::shared_gpu)
+    claims_.Claim(IdleCause::shared_gpu, of_others, false);
   wire::WindowT window =
       claims_.Settle(measured, std::exchange(launches_, 0), InPhase(IdleCause::unexplained));
   window.copy_site = std::exchange(copy_sites_, {}).MainLine();

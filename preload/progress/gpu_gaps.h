@@ -9,6 +9,7 @@
 #include "preload/progress/call_edge.h"
 #include "preload/progress/gpu_queue.h"
 #include "preload/progress/idle_claims.h"
+#include "preload/progress/turns_of_others.h"
 
 namespace cupti_exporter {
 
@@ -44,6 +45,7 @@ class GpuGaps {
   // Returns whether the GPU was idle.
   bool Read(const SiteNotes::Reading& reading);
   void AdvanceTo(Nanos time);
+  void SeeProbes(ProbeTally so_far) { turns_.SeeProbes(so_far, now_); }
 
   // Divides the idle time that was measured since the last call. `waits` are those since then too.
   wire::WindowT Settle(std::uint64_t measured, std::uint64_t waits);
@@ -102,6 +104,7 @@ class GpuGaps {
   double sync_share_ = 0;
   bool has_worked_ = false;
 
+  TurnsOfOthers turns_;
   IdleClaims claims_;
 };
 

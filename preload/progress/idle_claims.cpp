@@ -18,11 +18,15 @@ constexpr double kKeptOfClaim = 0.5;
 // Even with a full queue, a GPU takes up to this long from one kernel to the next.
 constexpr double kMostBetweenKernels = 2 * kMicrosecond;
 
-// These claims are the small difference between a launch's cost and its duration, and less sure
-// than those of pauses.
-bool IsOfShortGaps(std::size_t cause) {
-  return wire::IdleCause(cause) == wire::IdleCause::launch ||
-         wire::IdleCause(cause) == wire::IdleCause::sync;
+// In the order in which they are granted. The claims of short gaps are the small difference between
+// a launch's cost and its duration. That of other processes is only a bound, since much of their
+// time is within this one's kernels.
+enum class Basis { kPauses, kShortGaps, kOtherProcesses };
+
+Basis BasisOf(std::size_t index) {
+  const auto cause = wire::IdleCause(index);
+  if (cause == wire::IdleCause::launch || cause == wire::IdleCause::sync) return Basis::kShortGaps;
+  return cause == wire::IdleCause::shared_gpu ? Basis::kOtherProcesses : Basis::kPauses;
 }
 
 }  // namespace
@@ -63,8 +67,8 @@ IdleClaims::Amounts IdleClaims::Grant(double measured, std::uint64_t launches) c
       granted[cause] += share * wanted(cause);
     left = std::max(left - share * all, 0.0);
   };
-  grant([&](std::size_t cause) { return IsOfShortGaps(cause) ? 0 : accounts_[cause].claimed; });
-  grant([&](std::size_t cause) { return IsOfShortGaps(cause) ? accounts_[cause].claimed : 0; });
+  for (const Basis next : {Basis::kPauses, Basis::kShortGaps, Basis::kOtherProcesses})
+    grant([&](std::size_t cause) { return BasisOf(cause) == next ? accounts_[cause].claimed : 0; });
   grant([&](std::size_t cause) {
     const bool launching = wire::IdleCause(cause) == wire::IdleCause::launch;
     return kMostBeyondClaim * accounts_[cause].claimed +
@@ -103,7 +107,7 @@ wire::WindowT IdleClaims::Settle(std::uint64_t measured, std::uint64_t launches,
       Describe(account, row);
     }
     double kept = 0;
-    if (account.claimed > 0 && !IsOfShortGaps(index))
+    if (account.claimed > 0 && BasisOf(index) == Basis::kPauses)
       kept = kKeptOfClaim * std::max(1 - granted[index] / account.claimed, 0.0);
     if (cause == wire::IdleCause::host && account.claimed > 0) {
       window.requests_ns =

@@ -21,6 +21,7 @@ class IdleLedger {
               std::span<const CallEdge> calls, std::span<SiteNotes::Reading> readings, Nanos now);
 
   void Learn(const GpuTimes& times) { durations_.Learn(times); }
+  void SeeProbes(std::uint8_t gpu, ProbeTally so_far) { GpuAt(gpu).gaps.SeeProbes(so_far); }
 
   // `idle_ns` and `waits` are the totals so far, and `before_ns` is the part of the first that lies
   // before the GPU was watched. Returns the idle rows of what is new, but for that part.

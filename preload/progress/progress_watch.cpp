@@ -175,6 +175,7 @@ void ProgressWatch::Split(std::uint8_t index, const GpuTimes::Gpu& times, wire::
     state = BusyStateOf(process_.shapes, *last_kernel_);
   }
   ledger_.Split(index, times, awaited, state, time);
+  ledger_.idle().SeeProbes(index, launch_timer->ProbesOf(index));
 }
 
 void ProgressWatch::Use(UsageSpan span) {

@@ -24,6 +24,12 @@ inline std::size_t DurationBucket(std::uint64_t duration) {
 enum class BusyState : std::uint8_t { kCompute, kCommunication, kCopy };
 inline constexpr std::size_t kBusyStates = 3;
 
+// Of one GPU's probes so far, how many waited for another process's turn on it.
+struct ProbeTally {
+  std::uint64_t held_up = 0;
+  std::uint64_t all = 0;
+};
+
 // What has been measured so far. No total ever falls.
 struct GpuTimes {
   struct Gpu {

@@ -23,7 +23,5 @@ def test_the_verdict(recordings, job):
 
 
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
-def test_the_ledger(recordings, job, request):
-    if job.name in expected.KNOWN_MISSES:
-        request.applymarker(pytest.mark.xfail(reason=expected.KNOWN_MISSES[job.name]))
+def test_the_ledger(recordings, job):
     expected.check_ledger(job, recordings / job.name)

@@ -49,6 +49,8 @@ def test_the_wait_for_a_neighbours_time_slice_is_not_a_kernels_time(
     final = Scrape(last_scrape_file.read_text())
     assert final.total("cuda_sync_wait_seconds_total") > 5 * 500 * 100e-6, "it had to wait"
     assert final.total("cuda_kernel_seconds_total") == pytest.approx(500 * 100e-6, rel=0.1)
+    idle = final.by("cuda_gpu_idle_seconds_total", "cause")
+    assert idle["shared_gpu"] > 5 * idle["unexplained"], idle
 
 
 def test_blocking_launches_are_counted_and_not_timed(compiled, run, last_scrape_file):

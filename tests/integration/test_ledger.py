@@ -77,6 +77,27 @@ def test_a_planted_cause_has_the_idle_time_and_its_finding_has_the_line(
     assert program("summary", "--directory", directory, "--fail-on", "crashed,stopped").wait() == 0
 
 
+@pytest.mark.parametrize("queues, cause", [(8, "shared_gpu"), (1, "unexplained")])
+def test_the_turns_of_another_process_have_a_cause_where_probes_can_tell(
+    exporter, python_job, queues, cause
+):
+    python_job("""
+        import ctypes
+        kernel = gpu.work(2)
+        while True:
+            gpu.cuda.standinLoseGpu(ctypes.c_uint64(8_000_000))
+            kernel()
+            gpu.wait()
+    """, env={"CUDA_DEVICE_MAX_CONNECTIONS": queues})
+    scrape = exporter.wait_for_scrape(lambda scrape: (scrape.total(IDLE, cause=cause) or 0) > 2,
+                                      cause)
+    idle = scrape.by(IDLE, "cause")
+    del idle["startup"]
+    assert max(idle, key=idle.get) == cause
+    assert (idle["shared_gpu"] > 0) == bool(scrape.select(FINDING, finding="shared_gpu")) == (
+        cause == "shared_gpu")
+
+
 # As with autograd, a native thread waits for the GPU, so its hooks ask for the main thread's stack.
 # Under this budget they use up their allowance, and regular readings come once a second.
 SHORT_SAVES = f"""

@@ -13,9 +13,7 @@ def test_the_planted_problem_comes_first_with_its_line(job):
 
 
 @each_job
-def test_the_planted_cause_has_its_time_and_little_is_unexplained(job, request):
-    if job.name in expected.KNOWN_MISSES:
-        request.applymarker(pytest.mark.xfail(reason=expected.KNOWN_MISSES[job.name], strict=True))
+def test_the_planted_cause_has_its_time_and_little_is_unexplained(job):
     expected.check_ledger(job, expected.RECORDINGS / job.name)
 
 

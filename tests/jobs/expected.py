@@ -21,11 +21,6 @@ CAUSES = {
 }
 OUTCOMES = {"out_of_memory": "out_of_memory", "crashed": "failed", "stopped": None}
 
-# The jobs that fail check_ledger.
-KNOWN_MISSES = {
-    "torch_two_trials_on_one_gpu": "no cause stands for another process's turns on the GPU",
-}
-
 
 @dataclass(frozen=True)
 class Job:
@@ -45,6 +40,11 @@ class Job:
     @property
     def hangs(self) -> bool:
         return "\nExpect: stopped" in self.path.read_text()
+
+    @property
+    def has_ranks(self) -> bool:
+        """They share the one GPU."""
+        return "init_process_group" in self.path.read_text()
 
     @property
     def lines(self) -> set[int]:
@@ -116,6 +116,7 @@ def check_ledger(job: Job, recording: Path) -> None:
         work = process["steady"]["gpu_seconds"]
         wall = sum(idle.values()) - waited + sum(work.values()) - work["idle"]
         assert idle["unexplained"] <= 0.05 * wall, (wall, idle)
+        assert job.expected == "shared_gpu" or job.has_ranks or idle["shared_gpu"] == 0, idle
 
 
 def check_steps(recording: Path) -> None:

@@ -205,7 +205,7 @@ void FindIdleCauses(const Case& job, Findings& findings) {
 }
 
 std::string NoteOnIdleTime(const Case& job) {
-  constexpr double kMuchUnexplained = 0.1;
+  constexpr double kMuchUnseen = 0.1;  // A neighbour also takes turns within kernels.
   constexpr double kWorthNaming = 0.02;
   const Span& span = job.span;
   if (job.among_ranks.straggler != nullptr) {
@@ -222,7 +222,7 @@ std::string NoteOnIdleTime(const Case& job) {
   // A stall that came once is not judged, but half of the time is too much to pass over.
   const double idle = span.Share(span.split.idle - span.awaiting_requests);
   if (recurring < kMuchIdle && idle < 0.5 &&
-      span.ShareOf(IdleCause::unexplained) < kMuchUnexplained) {
+      span.ShareOf(IdleCause::unexplained) + span.ShareOf(IdleCause::shared_gpu) < kMuchUnseen) {
     return "";
   }
   std::ranges::sort(causes, std::greater());

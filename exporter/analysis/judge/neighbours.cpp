@@ -1,6 +1,5 @@
 // Other processes on the same GPU. They take turns. A kernel that is under way has the others'
-// turns in its own time, and one that has yet to start shows as idle time that the host cannot
-// explain.
+// turns in its own time, and one that has yet to start shows as idle time.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -47,6 +46,13 @@ double EndOfSpan(const ObservedProcess& process, const Span& span) {
     end -= static_cast<double>((*later)->wall_ns);
   }
   return end;
+}
+
+// The share of its time that it was idle for others, which are busy for `of_others` of theirs. A
+// shim that can send no probes does not know why it was idle then.
+double IdleForOthers(const Span& span, double of_others) {
+  return span.ShareOf(wire::IdleCause::shared_gpu) +
+         std::min(span.ShareOf(wire::IdleCause::unexplained), of_others);
 }
 
 struct Tenants {
@@ -162,7 +168,7 @@ double TurnsOfOtherRanks(const ObservedProcess& process, const Span& span,
       busy += BusyShareBetween(*other, to - span.wall, to);
   }
   return span.Share(span.split.compute + span.split.copy) * busy / (1 + busy) +
-         std::min(span.ShareOf(wire::IdleCause::unexplained), busy);
+         std::min(IdleForOthers(span, busy), busy);
 }
 
 void FindSharing(const Case& job, Findings& findings) {
@@ -180,13 +186,24 @@ void FindSharing(const Case& job, Findings& findings) {
   }
   if (job.verdict.state.kind == StateKind::kRunning) AddUnmonitored(job, known, others);
   const double busy = std::min(others.busy, 1.0);
-  const double lost = std::max(span.Share(span.split.busy()) + busy - 1, 0.0) / 2 +
-                      std::min(span.ShareOf(wire::IdleCause::unexplained), busy);
+  // While both have work, it gets one turn for one of each other process.
+  const double rivals = std::max(others.busy, 1.0);
+  const double lost =
+      std::max(span.Share(span.split.busy()) + busy - 1, 0.0) * rivals / (rivals + 1) +
+      IdleForOthers(span, busy);
   if (!(lost >= kMuchTime)) return;
-  findings.push_back({&kSharedGpu, std::min(lost, 1.0),
-                      fmt::format("Other processes had work on its GPU {} of the time, most of all "
-                                  "{}. Their turns took about {} of its time.",
-                                  units::Percent(busy), others.busiest, units::Percent(lost))});
+  // Where those that are known did far too little, naming one would blame the wrong process.
+  const std::string evidence =
+      busy < lost / 4
+          ? fmt::format(
+                "Its work waited {} of the time for the turns of another process on its "
+                "GPU. Which one is not known, but nvidia-smi on the node lists them all.",
+                units::Percent(lost))
+          : fmt::format(
+                "Other processes had work on its GPU {} of the time, most of all {}. Their "
+                "turns took about {} of its time.",
+                units::Percent(busy), others.busiest, units::Percent(lost));
+  findings.push_back({&kSharedGpu, std::min(lost, 1.0), evidence});
 }
 
 }  // namespace cupti_exporter::analysis

@@ -74,7 +74,10 @@ void ExplainSlowdown(const Span& before, const Span& after, Finding& finding) {
   const auto part = [&](double then, double now) {
     return (after.Share(now) * after.MeanStep() - before.Share(then) * before.MeanStep()) / added;
   };
-  const double on_host = std::clamp(part(before.split.idle, after.split.idle), 0.0, 1.0);
+  const auto starved = [](const Span& span) {
+    return span.split.idle - span.Of(wire::IdleCause::shared_gpu).total;
+  };
+  const double on_host = std::clamp(part(starved(before), starved(after)), 0.0, 1.0);
   const double in_collectives = part(before.split.communication, after.split.communication);
   if (in_collectives >= 0.5) {
     finding.evidence += " Most of that is in collectives.";

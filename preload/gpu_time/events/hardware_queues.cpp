@@ -37,4 +37,10 @@ bool HardwareQueues::TakeForProbe() {
   return false;
 }
 
+void HardwareQueues::NoteProbe(bool held_up) {
+  if (count_ == 1) return;
+  ++returned_;
+  if (held_up) ++held_up_;
+}
+
 }  // namespace cupti_exporter

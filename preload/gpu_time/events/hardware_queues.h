@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "preload/state/gpu_times.h"
 #include "preload/state/handle_index.h"
 #include "snapshot/clock.h"
 
@@ -40,6 +41,10 @@ class HardwareQueues {
   void ReturnFromProbe() { --probes_; }
   int probes() const { return probes_; }
 
+  // For each probe that comes back. With only one queue, the job's own work may have held it up.
+  void NoteProbe(bool held_up);
+  ProbeTally probe_tally() const { return {.held_up = held_up_, .all = returned_}; }
+
  private:
   bool HasSpare(int streams) const { return count_ == 1 || streams <= count_ / 2; }
 
@@ -47,6 +52,8 @@ class HardwareQueues {
   // Sequentially consistent: either NoteStream's caller sees a probe, or TakeForProbe the stream.
   std::atomic<int> streams_ = 0;  // That the job has ever launched on, up to kMost + 1.
   std::atomic<int> probes_ = 0;
+  std::atomic<std::uint64_t> returned_ = 0;
+  std::atomic<std::uint64_t> held_up_ = 0;
   std::mutex mutex_;
   HandleIndex<7> known_;
 

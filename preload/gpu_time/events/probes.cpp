@@ -1,6 +1,12 @@
 #include "preload/gpu_time/events/probes.h"
 
 namespace cupti_exporter {
+namespace {
+
+// A probe that is still away after this long is waiting for another process.
+constexpr Nanos kShortestTurn = 250 * kMicrosecond;
+
+}  // namespace
 
 Nanos Probes::MeasureLatency() {
   constexpr std::size_t kRoundTrips = 7;
@@ -36,7 +42,7 @@ std::shared_ptr<Probe> Probes::Send() {
   }
   const bool sent =
       probe->event != nullptr && driver_.eventRecord(probe->event, probe->stream) == CUDA_SUCCESS;
-  probe->sent = SteadyNow();
+  last_sent_ = probe->sent = SteadyNow();
   probe->back = {probe->sent, 0};
   lock.lock();
   if (!sent) {
@@ -46,6 +52,11 @@ std::shared_ptr<Probe> Probes::Send() {
   }
   ++under_way_count_;
   return under_way_.emplace_back(std::move(probe));
+}
+
+void Probes::WarmUp() {
+  constexpr Nanos kStaysWarm = 10 * kMillisecond;
+  if (queues_.count() > 1 && SteadyNow() - last_sent_ > kStaysWarm) Send();
 }
 
 // They come back in the order in which they were sent.
@@ -62,6 +73,7 @@ void Probes::Poll() {
       for (const auto& probe : under_way_) probe->back.earliest = std::max(probe->sent, asked);
       return;
     }
+    queues_.NoteProbe(oldest.back.earliest - oldest.sent >= kShortestTurn);
     idle_.push_back(oldest);
     under_way_.pop_front();
     --under_way_count_;

@@ -32,8 +32,8 @@ TEST(Findings, IdleTimeThatNoFindingCoversIsNoHealth) {
       MadeUpJob().For(10, Second().Idle(IdleCause::input, 0.13).Idle(IdleCause::host, 0.12)));
   EXPECT_EQ(mixed.Ids(), "");
   EXPECT_THAT(mixed[0].Headline(), HasSubstr("accounts for that: input 13%, host 12%."));
-  EXPECT_FALSE(
-      Judged(MadeUpJob().For(10, Second().Idle(IdleCause::unexplained, 0.11)))[0].healthy());
+  for (const IdleCause cause : {IdleCause::unexplained, IdleCause::shared_gpu})
+    EXPECT_FALSE(Judged(MadeUpJob().For(10, Second().Idle(cause, 0.11)))[0].healthy());
 }
 
 TEST(Findings, AStallMustComeBack) {
@@ -220,11 +220,35 @@ TEST(Findings, ANeighbourCountsOnlyWhileBothWantTheGpu) {
   const Judged both({job.Seen(), other.Seen()});
   ASSERT_EQ(both.Ids(), "shared_gpu");
   EXPECT_THAT(both.first().evidence, HasSubstr("most of all process 7 (train)"));
+  EXPECT_NEAR(both.first().share, 0.5, 0.01);
+  MadeUpJob third;
+  third.For(10).snapshot.pid = 8;
+  EXPECT_NEAR(Judged({job.Seen(), other.Seen(), third.Seen()}).first().share, 2.0 / 3, 0.01);
   other.snapshot.written_unix_ns += 9 * kWindowNs;
   EXPECT_EQ(Judged({job.Seen(), other.Seen()}).Ids(), "");
   other.snapshot.written_unix_ns = job.snapshot.written_unix_ns;
   other.snapshot.gpus[0]->kernels.clear();
   EXPECT_EQ(Judged({job.Seen(), other.Seen()}).Ids(), "");
+}
+
+TEST(Findings, TurnsThatNoKnownNeighbourCanHaveTakenBlameNone) {
+  MadeUpJob job;
+  job.For(10, Second().Idle(IdleCause::shared_gpu, 0.4));
+  MadeUpJob quiet;
+  quiet.For(10, Second().Idle(IdleCause::host, 0.95)).snapshot.pid = 7;
+  for (const Judged& judged : {Judged(job), Judged({job.Seen(), quiet.Seen()})}) {
+    ASSERT_EQ(judged.Ids(), "shared_gpu");
+    EXPECT_THAT(judged.first().evidence, HasSubstr("waited 40% of the time for the turns"));
+  }
+}
+
+TEST(Findings, ASlowdownThatANeighbourBringsIsNotOnTheHost) {
+  MadeUpJob job;
+  job.For(20).For(20, Second().Steps(50).Idle(IdleCause::shared_gpu, 0.5));
+  const Judged judged(job);
+  const auto slower = std::ranges::find(judged[0].findings, &kSlower, &Finding::problem);
+  ASSERT_NE(slower, judged[0].findings.end());
+  EXPECT_THAT(slower->evidence, HasSubstr("All of that is on the GPU"));
 }
 
 TEST(Findings, ANodesSamplerNamesANeighbourWithoutTheShim) {

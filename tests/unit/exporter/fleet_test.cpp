@@ -132,7 +132,7 @@ ProcessSeries SeriesIn(Profile profile, const wire::SnapshotT& snapshot = WorstC
 TEST(FleetProfile, KeepsTheWorstCaseUnder120Series) {
   const ProcessSeries fleet = SeriesIn(Profile::kFleet);
   EXPECT_LT(fleet.count, 120U);
-  EXPECT_NEAR(fleet.sums.at("cuda_finding_ratio"), 1 + 3 * 0.2, 1e-9);  // The four gravest.
+  EXPECT_NEAR(fleet.sums.at("cuda_finding_ratio"), 1 + 2 * 0.2, 1e-9);  // The three gravest.
   // Or the snapshot above is not the worst case any more.
   for (const Collector& collector : Collectors()) {
     for (const Metric& metric : collector.metrics) {

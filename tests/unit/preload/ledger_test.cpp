@@ -131,6 +131,33 @@ TEST_F(Gaps, WhatNoClaimCoversIsUnexplainedAndClaimsGetNoMoreThanWasMeasured) {
   EXPECT_EQ(Settle(40), (ByCause{{"input", 40}}));
 }
 
+TEST_F(Gaps, AWaitBeyondTheWorkIsAnotherProcesssTurnOnlyIfProbesWereHeldUp) {
+  const auto step_with = [&](ProbeTally probes) {
+    Launch(10);
+    Call(CallKind::kWait, 50);
+    Stay(20, Activity::kInput);
+    Launch(0.001);
+    gaps_.SeeProbes(probes);
+    return Settle(60);
+  };
+  const ByCause alone{{"input", 25}, {"unexplained", 35}};
+  EXPECT_EQ(step_with({.held_up = 1, .all = 1}), alone);
+  EXPECT_EQ(step_with({.held_up = 3, .all = 40}), alone);
+  EXPECT_EQ(step_with({.held_up = 13, .all = 50}), (ByCause{{"input", 20}, {"shared_gpu", 40}}));
+  Launch(10'000);
+  Pass(10'000);
+  gaps_.SeeProbes({.held_up = 13, .all = 50});
+  Settle(0);
+  EXPECT_EQ(step_with({.held_up = 13, .all = 50}), alone);
+}
+
+TEST_F(Gaps, OtherProcessesGetNoMoreOfAFullQueueThanTheirShareOfProbes) {
+  Launch(1000);
+  Pass(1000);
+  gaps_.SeeProbes({.held_up = 2, .all = 10});
+  EXPECT_EQ(Settle(400), (ByCause{{"shared_gpu", 250}, {"unexplained", 150}}));
+}
+
 TEST_F(Gaps, AStallIsCountedOnceOverSeveralWindowsAndACheckpointIsNoUsualGap) {
   Stay(150, Activity::kCheckpoint);
   Settle(150);
