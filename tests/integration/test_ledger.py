@@ -77,13 +77,17 @@ def test_a_planted_cause_has_the_idle_time_and_its_finding_has_the_line(
     assert program("summary", "--directory", directory, "--fail-on", "crashed,stopped").wait() == 0
 
 
-@pytest.mark.parametrize("queues, cause", [(8, "shared_gpu"), (1, "unexplained")])
+@pytest.mark.parametrize("queues, contexts, cause",
+                         [(8, 1, "shared_gpu"), (1, 1, "unexplained"), (8, 2, "unexplained")])
 def test_the_turns_of_another_process_have_a_cause_where_probes_can_tell(
-    exporter, python_job, queues, cause
+    exporter, python_job, queues, contexts, cause
 ):
-    python_job("""
+    python_job(f"""
         import ctypes
         kernel = gpu.work(2)
+        for _ in range({contexts} - 1):
+            assert gpu.cuda.cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0) == 0
+            gpu.attach()
         while True:
             gpu.cuda.standinLoseGpu(ctypes.c_uint64(8_000_000))
             kernel()

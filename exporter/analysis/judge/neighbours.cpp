@@ -196,8 +196,8 @@ void FindSharing(const Case& job, Findings& findings) {
   const std::string evidence =
       busy < lost / 4
           ? fmt::format(
-                "Its work waited {} of the time for the turns of another process on its "
-                "GPU. Which one is not known, but nvidia-smi on the node lists them all.",
+                "Its work waited {} of the time for the turns of another process, or of graphics, "
+                "on its GPU. Which is not known, but nvidia-smi on the node lists them all.",
                 units::Percent(lost))
           : fmt::format(
                 "Other processes had work on its GPU {} of the time, most of all {}. Their "

@@ -38,7 +38,7 @@ bool HardwareQueues::TakeForProbe() {
 }
 
 void HardwareQueues::NoteProbe(bool held_up) {
-  if (count_ == 1) return;
+  if (count_ == 1 || contexts_ > 1) return;
   ++returned_;
   if (held_up) ++held_up_;
 }

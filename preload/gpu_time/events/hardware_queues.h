@@ -41,7 +41,9 @@ class HardwareQueues {
   void ReturnFromProbe() { --probes_; }
   int probes() const { return probes_; }
 
-  // For each probe that comes back. With only one queue, the job's own work may have held it up.
+  // For each probe that comes back. It counts only if the job cannot have held it up itself, as it
+  // can with one queue, or with several contexts that take turns.
+  void CountContexts(int change) { contexts_ += change; }
   void NoteProbe(bool held_up);
   ProbeTally probe_tally() const { return {.held_up = held_up_, .all = returned_}; }
 
@@ -52,6 +54,7 @@ class HardwareQueues {
   // Sequentially consistent: either NoteStream's caller sees a probe, or TakeForProbe the stream.
   std::atomic<int> streams_ = 0;  // That the job has ever launched on, up to kMost + 1.
   std::atomic<int> probes_ = 0;
+  std::atomic<int> contexts_ = 0;
   std::atomic<std::uint64_t> returned_ = 0;
   std::atomic<std::uint64_t> held_up_ = 0;
   std::mutex mutex_;

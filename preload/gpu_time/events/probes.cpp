@@ -82,6 +82,7 @@ void Probes::Poll() {
 }
 
 void Probes::Abandon() {
+  queues_.CountContexts(-1);
   for (std::size_t left = under_way_count_.exchange(0); left > 0; --left) queues_.ReturnFromProbe();
 }
 

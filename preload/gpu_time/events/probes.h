@@ -25,7 +25,9 @@ struct Probe {
 class Probes {
  public:
   Probes(const Driver& driver, CUcontext context, HardwareQueues& queues)
-      : driver_(driver), context_(context), queues_(queues) {}
+      : driver_(driver), context_(context), queues_(queues) {
+    queues.CountContexts(1);
+  }
 
   // Before any other call. Returns the launch latency of this machine, in well under a millisecond.
   Nanos MeasureLatency();
@@ -42,7 +44,7 @@ class Probes {
   void Poll();
   bool under_way() const { return under_way_count_ != 0; }
 
-  // The context has ended.
+  // Once, when the context has ended.
   void Abandon();
 
  private:
