@@ -178,7 +178,8 @@ std::vector<PairedLine> PairedLines(const Lines& a, const Lines& b) {
 }
 
 // The time of a kernel that several lines launch is divided by samples, so it may move between them
-// by chance. Lines cannot have gained much more of it than the kernels have.
+// by chance. Lines cannot have gained more of it than the kernels have. Some excess is put up with
+// only where the lines are needed to explain the change.
 void LeaveOutMovedWork(std::vector<PairedLine>& lines, Comparison& comparison) {
   double of_lines = 0;
   for (const PairedLine& line : lines)
@@ -188,7 +189,8 @@ void LeaveOutMovedWork(std::vector<PairedLine>& lines, Comparison& comparison) {
   for (const Difference& kernel : comparison.kernels) of_work += std::abs(kernel.change());
   for (const Difference& cause : comparison.causes)
     of_work += cause.name == kCopy ? std::abs(cause.change()) : 0;
-  if (of_lines <= 2 * of_work + kLeastSpread * comparison.a.step) return;
+  const bool is_main_change = 2 * of_work > std::abs(comparison.b.step - comparison.a.step);
+  if (of_lines <= (is_main_change ? 2 : 1) * of_work + kLeastSpread * comparison.a.step) return;
   for (PairedLine& line : lines) {
     line.a.causes.erase(kLaunchedWork);
     line.b.causes.erase(kLaunchedWork);

@@ -106,6 +106,29 @@ TEST(Comparing, ALayerThatGrewIsNamedThoughTheBackwardPassGrewMore) {
   EXPECT_EQ(Compared(training(5, 1, 14), training(10, 2, 28)).causes.at(0).site, "");
 }
 
+TEST(Comparing, WorkThatMovesBetweenLinesIsNoChangeOfTheirsThoughTheKernelsDrift) {
+  // Two lines share a kernel, for these milliseconds of each step. The rest is input.
+  const auto training = [](int step, int first, int second) {
+    MadeUpJob job;
+    job.For(10,
+            Second().Steps(1000 / step).Idle(IdleCause::input, 1 - 1.0 * (first + second) / step));
+    const std::uint64_t steps = job.snapshot.steps->count;
+    wire::KernelT& gemm = *job.snapshot.gpus[0]->kernels[0];
+    gemm.launches = steps;
+    *gemm.timing = {steps * (first + second) * 1'000'000, 0, 0};
+    for (const auto& [site, cost] : {std::pair("m.py:5 f", first), {"m.py:6 f", second}}) {
+      wire::SiteT& line = Append(job.snapshot.work_sites);
+      line.name = site;
+      line.timing = std::make_unique<wire::Timing>(steps * cost * 1'000'000, 0, 0);
+    }
+    return job;
+  };
+  const auto has_work = Contains(testing::Field(&Difference::cause, kLaunchedWork));
+  EXPECT_THAT(Compared(training(10, 5, 5), training(20, 6, 6)).sites, has_work);
+  EXPECT_THAT(Compared(training(10, 5, 5), training(20, 8, 4)).sites, testing::Not(has_work));
+  EXPECT_THAT(Compared(training(10, 5, 5), training(20, 16, 4)).sites, has_work);
+}
+
 TEST(Comparing, AKernelThatWasNeverTimedIsNotNew) {
   MadeUpJob a = Stepping(std::vector(10, 100));
   MadeUpJob b = Stepping(std::vector(10, 50));
