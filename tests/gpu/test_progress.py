@@ -131,6 +131,7 @@ def test_the_slow_rank_waits_least_and_the_stopped_one_lags(run, torchrun, tmp_p
 
 
 @needs("torch")
+@pytest.mark.timing
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 def test_a_kernel_of_nccl_is_communication(run, torchrun, last_scrape_file, mode):
     with run(torchrun(1, PROGRAMS / "nccl_self.py"), mode, NCCL_SOCKET_IFNAME="lo") as job:
