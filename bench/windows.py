@@ -8,7 +8,7 @@ from .estimate import Estimate, split
 from .hooks import LAUNCH, ask_for_pairs, confirm_rewiring
 from .overhead import RANKS
 from .stage import Benchmark, Stage, traced_share
-from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET
+from .variant import BARE, LAUNCH_TARGET_NS, LIGHT, SAMPLED, SLOWDOWN_TARGET, Variant
 from .worker import Worker, WorkerFailed
 
 # Only `sampled` has windows, and it takes many to know their mean.
@@ -29,9 +29,17 @@ class Pairing:
     processes: int = 1
     per_launch: bool = False
     rewired: bool = False
+    teams: int = 1  # Several share the time, where a hook's cost differs between processes.
 
 
-_PAIRINGS = (Pairing("launch_loop", LAUNCH, per_launch=True),
+@dataclass(frozen=True)
+class _Measured:
+    added_ns: list[float]  # In each pair.
+    raw_ns: float
+    traced: float
+
+
+_PAIRINGS = (Pairing("launch_loop", LAUNCH, per_launch=True, teams=8),
              Pairing("threads", LAUNCH, threads=8, per_launch=True),
              Pairing(RANKS.name, processes=RANKS.processes),
              Pairing("decode", "cuGraphLaunch", torch=True),
@@ -64,8 +72,7 @@ def _set_up(stage: Stage, pairing: Pairing, team: list[Worker]) -> None:
 
 
 def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
-             team: list[Worker]) -> tuple[list[float], dict[str, str]]:
-    """The nanoseconds added in each pair, and the table's row."""
+             team: list[Worker]) -> _Measured:
     variant = team[0].variant
     _set_up(stage, pairing, team)
     if pairing.rewired and variant.mode:
@@ -73,35 +80,41 @@ def _measure(benchmark: Benchmark, stage: Stage, pairing: Pairing,
         confirm_rewiring(stage, team[0])
     pairs(pairing, team, _WARM_UP_SECONDS.get(variant, 0.2))
     before = stage.exporter.scrape()
-    differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale)
+    differences, raw = pairs(pairing, team, _SECONDS[variant] * benchmark.scale / pairing.teams)
     after = stage.exporter.scrape()
     for worker in team:
         stage.confirm(worker, after)
+    return _Measured(differences, fmean(raw), traced_share(before, after, team))
 
-    added = Estimate.mean([fmean(part) for part in split(differences, 12)])
+
+def _row(pairing: Pairing, variant: Variant, teams: list[_Measured]) -> dict[str, str]:
+    parts = split(teams[0].added_ns, 12) if len(teams) == 1 else [team.added_ns for team in teams]
+    added = Estimate.mean([fmean(part) for part in parts])
+    raw_ns = fmean(team.raw_ns for team in teams)
     text, target = f"{added:.0f} ns", LAUNCH_TARGET_NS.get(variant)
     if not pairing.per_launch:
-        added *= 100 / fmean(raw)
+        added *= 100 / raw_ns
         text, target = f"{added:.2f}%", SLOWDOWN_TARGET.get(variant)
-    return differences, {"load": pairing.load, "variant": variant.name,
-                         "driver's, ns": f"{fmean(raw):.0f}", "added": text,
-                         "target": str(target or ""), "verdict": added.verdict(target),
-                         "traced": f"{traced_share(before, after, team):.2%}"}
+    return {"load": pairing.load, "variant": variant.name, "driver's, ns": f"{raw_ns:.0f}",
+            "added": text, "target": str(target or ""), "verdict": added.verdict(target),
+            "traced": f"{fmean(team.traced for team in teams):.2%}"}
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
-    jobs = [(pairing, [stage.spawn(variant, pairing.torch) for _ in range(pairing.processes)])
+    jobs = [(pairing, variant,
+             [[stage.spawn(variant, pairing.torch) for _ in range(pairing.processes)]
+              for _ in range(pairing.teams)])
             for pairing in _PAIRINGS if pairing.load in benchmark.loads
             for variant in benchmark.among(*_SECONDS)]
     for worker in stage.workers:
         worker.receive()
     rows, data = [], {}
-    for pairing, team in jobs:
+    for pairing, variant, teams in jobs:
         try:
-            differences, row = _measure(benchmark, stage, pairing, team)
+            measured = [_measure(benchmark, stage, pairing, team) for team in teams]
         except WorkerFailed as failure:  # Each pairing has workers of its own.
             benchmark.report.failure(f"{pairing.load}: {failure}")
         else:
-            data[f"{team[0].variant.name} {pairing.load}"] = differences
-            rows.append(row)
+            data[f"{variant.name} {pairing.load}"] = [team.added_ns for team in measured]
+            rows.append(_row(pairing, variant, measured))
     benchmark.report.table("Hooks and windows, paired inside the same processes", rows, data)
