@@ -1,6 +1,5 @@
 """Mode sampled adds no ordering to a job, changes nothing that it measures, and never hangs it."""
 
-import itertools
 import struct
 
 import pytest
@@ -8,9 +7,9 @@ from pytest import approx
 
 from .driver_types import INVALID_VALUE, NOT_READY, OUT_OF_MEMORY, PAGEABLE, memory_on
 from .guests import await_tracing
-from .machine import SECONDS_PER_BLOCK, kernel_blocks
+from .machine import kernel_blocks
 from .remote_job import launch_call, nonzero
-from .sampled import BLOCKS, SHORT_BLOCKS, TOLERANCE, rounds_until_timed, timed_launches
+from .sampled import BLOCKS, TOLERANCE, rounds_until_timed, timed_launches
 
 # In blocks: a kernel that outlasts the test.
 ENDLESS = 2_000_000_000
@@ -141,7 +140,6 @@ def test_a_launch_is_held_only_where_the_job_cannot_tell(exporter, job, reason):
     kernel = job.kernel("tiny")
     if reason == "second_stream":
         job.launch(kernel, blocks=ENDLESS, stream=job.cuStreamCreate(..., NON_BLOCKING))
-        job.launch(kernel)  # A first launch may be held.
 
     def held():
         scrape = job.seen_by(exporter)
@@ -152,22 +150,6 @@ def test_a_launch_is_held_only_where_the_job_cannot_tell(exporter, job, reason):
         job.launch(kernel)
         after = held()
     assert (after > before) == (reason == "none")
-
-
-def test_a_job_with_two_streams_sees_its_kernels_first_launches_out(exporter, job):
-    job.launch("other", blocks=ENDLESS, stream=job.cuStreamCreate(..., NON_BLOCKING))
-    stream, names = job.cuStreamCreate(..., NON_BLOCKING), (f"once{n}" for n in itertools.count())
-
-    def held(scrape):
-        return scrape.total("cupti_exporter_job_delay_seconds_total", reason="sample")
-
-    def one_has_a_time(scrape):
-        job.launch(next(names), blocks=SHORT_BLOCKS, stream=stream)
-        return any(name.startswith("once") for name in kernel_blocks(scrape))
-
-    before = held(job.seen_by(exporter))
-    after = held(exporter.wait_for_scrape(one_has_a_time, "a time from a first launch"))
-    assert after - before > SHORT_BLOCKS * SECONDS_PER_BLOCK * (1 - TOLERANCE)
 
 
 def test_another_threads_kernel_is_not_billed_to_a_sample(exporter, job):

@@ -30,28 +30,23 @@ void GraphShares::Divide(ShapeId graph, const GraphContents& contents, const Nod
   before = so_far;
 
   const bool has_twin = in_twin.total > 0;
-  const auto outside_graphs = [&](ShapeId id) {
-    Shape eager = shapes_[id];
-    eager.in_graph = false;
-    return shapes_.Id(eager);
-  };
-  const auto mean_duration_of = [&](ShapeId id) {
-    if (has_twin) return in_twin.by_shape.contains(id) ? in_twin.by_shape.at(id) : 0;
-    return estimator.MeanDurationOf(outside_graphs(id));
-  };
   std::map<ShapeId, double> weights;
   double explained = 0;
   double nodes = 0;
   double known = 0;
   double guessed = 0;
   for (const auto& [id, count] : contents) {
-    explained += weights[id] = mean_duration_of(id) * count;
-    nodes += count;
-    if (weights[id] > 0) {
-      known += count;
-    } else if (!has_twin) {
-      guessed += static_cast<double>(shapes_.hints(outside_graphs(id)).rough_ns) * count;
+    double mean = in_twin.by_shape.contains(id) ? in_twin.by_shape.at(id) : 0;
+    if (!has_twin) {
+      Shape outside_graphs = shapes_[id];
+      outside_graphs.in_graph = false;
+      const ShapeId eager = shapes_.Id(outside_graphs);
+      mean = estimator.MeanDurationOf(eager);
+      if (mean == 0) guessed += static_cast<double>(shapes_.hints(eager).rough_ns) * count;
     }
+    explained += weights[id] = mean * count;
+    nodes += count;
+    if (mean > 0) known += count;
   }
   if (contents.size() == 1 && known == 0) {
     return Credit(contents.begin()->first, runs * contents.begin()->second, spent);

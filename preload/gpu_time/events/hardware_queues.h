@@ -41,9 +41,11 @@ class HardwareQueues {
   void ReturnFromProbe() { --probes_; }
   int probes() const { return probes_; }
 
+  // As a context on this GPU begins or ends.
+  void CountContexts(int change) { contexts_ += change; }
+
   // For each probe that comes back. It counts only if the job cannot have held it up itself, as it
   // can with one queue, or with several contexts that take turns.
-  void CountContexts(int change) { contexts_ += change; }
   void NoteProbe(bool held_up);
   ProbeTally probe_tally() const { return {.held_up = held_up_, .all = returned_}; }
 

@@ -36,13 +36,12 @@ LaunchSample::LaunchSample(LaunchTimer& timer, const CounterBlocks& threads, Cou
       timed_(launches_ != nullptr ? launches_->Take() : nullptr) {
   if (timed_ == nullptr) return;
   const Driver& driver = timer.driver_;
-  if (launch.kind == Kind::kNewKernel && !IsUnhurried()) timer.poller_.Expect();
+  if (launch.kind == Kind::kNewKernel && !JobCannotTell()) timer.poller_.Expect();
   others_before_ = threads.OthersOnStreamOf(thread);
   timed_->seen = {.kind = ObservedAs(launch.kind), .called = SteadyNow()};
+  // The driver does not wait for a capturing stream, and the query below would spoil its capture.
   const bool blocking = launch.kind == Kind::kBlocking;
-  const bool unhurried = IsUnhurried();
-  // The driver does not wait for a capturing stream, and the queries below would spoil its capture.
-  if (((blocking || unhurried) && DriverSaysCapturing(driver, launch.stream)) ||
+  if ((blocking && DriverSaysCapturing(driver, launch.stream)) ||
       driver.eventRecord(timed_->before, launch.stream) != CUDA_SUCCESS) {
     launches_->Free(*std::exchange(timed_, nullptr));
     return;
@@ -54,7 +53,6 @@ LaunchSample::LaunchSample(LaunchTimer& timer, const CounterBlocks& threads, Cou
   timed_->position = thread.launches.Get();
   timed_->link = launch.link;
   timed_->size = launch.size;
-  if (unhurried) WarmUp();
   if (!blocking) return;
   const CaptureUndisturbed relaxed(driver);
   timed_->seen.ready = Query(driver, timed_->before, timed_->seen.called);
@@ -62,14 +60,6 @@ LaunchSample::LaunchSample(LaunchTimer& timer, const CounterBlocks& threads, Cou
   const bool waits = !timed_->idle_stream;
   launches_->Add(*timed_);
   if (waits) timer.poller_.Wake(false);
-}
-
-// After the launch, these calls would be so slow that short work could begin and end unseen.
-void LaunchSample::WarmUp() {
-  const JobDelays::Timer delay(timer_.delays_, JobDelays::Cause::kSample);
-  const CaptureUndisturbed relaxed(timer_.driver_);
-  timed_->seen.ready = Query(timer_.driver_, timed_->before, timed_->seen.called);
-  launches_->probes().WarmUp();
 }
 
 void LaunchSample::Finish(CUresult launched, Nanos returned) {
@@ -105,7 +95,7 @@ void LaunchSample::Observe(Nanos returned) {
     if (seen.done.past()) seen.done = {returned, returned};
     return;
   }
-  if (!seen.ready.past()) seen.ready = Query(driver, timed_->before, seen.called);
+  seen.ready = Query(driver, timed_->before, seen.called);
   timed_->idle_stream = seen.ready.past();
   seen.done = timed_->idle_stream ? Query(driver, timed_->after, seen.called)
                                   : Bounds{seen.ready.earliest, 0};
@@ -139,21 +129,10 @@ bool LaunchSample::JobCannotTell() const {
   return !timer_.job_has_timing_events_ && launches_->queues().streams() == 1;
 }
 
-// A kernel's first launch may be its last, and has no usual length that the job could know.
-bool LaunchSample::IsUnhurried() const {
-  return launch_.kind == Kind::kNewKernel && !timer_.job_has_timing_events_;
-}
-
 void LaunchSample::HandOver(bool idle_stream) {
   Poller& poller = timer_.poller_;
   const Nanos shortest = timer_.shapes_.hints(launch_.shape).shortest_ns;
-  const bool ends_soon = idle_stream && shortest < kQuickWork;
-  if (IsUnhurried()) {
-    if (ends_soon) timer_.PollOnJobThread(shortest, true);
-    if (!JobCannotTell()) poller.Expect();  // For the kernel's next launches.
-    if (ends_soon) return;
-  }
-  const bool may_be_missed = ends_soon && !poller.polling();
+  const bool may_be_missed = idle_stream && shortest < kQuickWork && !poller.polling();
   if (may_be_missed && JobCannotTell()) return timer_.PollOnJobThread(shortest);
   // On the job's only core, the poller would come between a launch and the job's timing event.
   const bool wake = poller.has_own_core() || !timer_.job_has_timing_events_;

@@ -40,11 +40,9 @@ class LaunchSample {
   std::uint32_t number() const { return number_; }
 
  private:
-  void WarmUp();
   void Observe(Nanos returned);
   void ArrangeProbe();
   bool JobCannotTell() const;
-  bool IsUnhurried() const;
   void HandOver(bool idle_stream);
 
   LaunchTimer& timer_;

@@ -183,15 +183,12 @@ TimedLaunches::Outlook LaunchTimer::PollAll() {
 
 // Until the launches have ended or the poller has taken over. Nobody polls for some microseconds
 // then, which short work cannot afford. The moment varies, so that no work always ends in it.
-//
-// A poller that has only just woken is slow, so for work that may never run again the thread goes
-// on `regardless` of it.
-void LaunchTimer::PollOnJobThread(Nanos shortest, bool regardless) {
+void LaunchTimer::PollOnJobThread(Nanos shortest) {
   constexpr Nanos kHalf = kLongestPollOnJobThread / 2;
   const Nanos wake_poller_after = shortest > kHalf ? 0 : kHalf + SteadyNow() % (kHalf / 2);
   const JobDelays::Timer delay(delays_, JobDelays::Cause::kSample);
   bool woken = false;
-  while ((regardless || !poller_.polling()) && delay.elapsed() < kLongestPollOnJobThread) {
+  while (!poller_.polling() && delay.elapsed() < kLongestPollOnJobThread) {
     if (PollAll().delay == TimedLaunches::kNothingPending) return;
     if (delay.elapsed() >= wake_poller_after && !std::exchange(woken, true)) poller_.Wake(false);
   }

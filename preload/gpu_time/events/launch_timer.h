@@ -19,15 +19,14 @@
 //    up no queue, and no stream waits for it. It does occupy a queue for a moment. So there are
 //    probes only if all streams share one queue anyway, or else one at a time while the job has
 //    used at most half of the queues; the launch that uses more first lets the probe come back.
-// 3. In a job with timing events of its own, we only record one event before a launch, and the rest
-//    follows while the work runs. Even that takes the host some microseconds, which on an idle
-//    stream lie between the job's events. So work that directly follows such an event is spared,
-//    unless it is new, when loading takes far longer, or lasts a millisecond. To keep its mean
-//    fresh, one launch in 256 is not.
+// 3. Before the job's call we only record one event, and the rest follows while the work runs. Even
+//    that takes the host some microseconds, which on an idle stream lie between the job's own
+//    timing events. So work that directly follows such an event is spared, unless it is new, when
+//    loading takes far longer, or lasts a millisecond. To keep its mean fresh, one launch in 256 is
+//    not.
 // 4. A thread of the job polls only where that delays nothing that the job could see, and for at
-//    most 0.1 ms: as it begins to wait for the GPU, or after a launch if the job has no timing
-//    event of its own. With several streams, that must be a kernel's first launch, which may take
-//    any time to load it.
+//    most 0.1 ms: as it begins to wait for the GPU, or after a launch if the job has one stream and
+//    no timing event of its own.
 // 5. The GPU never waits for us. If the poller is late, starved or gone, samples are lost and the
 //    job goes on. Each sample has bounds on its start and end, and is dropped if they are wide.
 // 6. No event is touched in a capturing stream, in a strict capture mode, or while a call of the
@@ -145,7 +144,7 @@ class LaunchTimer {
                                             CUstream stream = nullptr);
   Choice ChooseFreely(ShapeHints& hints, bool for_timeline);
   TimedLaunches::Outlook PollAll();
-  void PollOnJobThread(Nanos shortest, bool regardless = false);
+  void PollOnJobThread(Nanos shortest);
 
   std::atomic<std::int64_t> window_left_ = 0;
   const Driver& driver_;

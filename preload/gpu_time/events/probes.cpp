@@ -42,7 +42,7 @@ std::shared_ptr<Probe> Probes::Send() {
   }
   const bool sent =
       probe->event != nullptr && driver_.eventRecord(probe->event, probe->stream) == CUDA_SUCCESS;
-  last_sent_ = probe->sent = SteadyNow();
+  probe->sent = SteadyNow();
   probe->back = {probe->sent, 0};
   lock.lock();
   if (!sent) {
@@ -52,11 +52,6 @@ std::shared_ptr<Probe> Probes::Send() {
   }
   ++under_way_count_;
   return under_way_.emplace_back(std::move(probe));
-}
-
-void Probes::WarmUp() {
-  constexpr Nanos kStaysWarm = 10 * kMillisecond;
-  if (queues_.count() > 1 && SteadyNow() - last_sent_ > kStaysWarm) Send();
 }
 
 // They come back in the order in which they were sent.

@@ -36,10 +36,6 @@ class Probes {
   // shows, so a probe that is under way serves.
   std::shared_ptr<Probe> Send();
 
-  // For any thread, before a launch whose one sample matters. The first probe after a rest takes
-  // 20 µs to send, in which nobody would see the work end.
-  void WarmUp();
-
   // For one thread at a time.
   void Poll();
   bool under_way() const { return under_way_count_ != 0; }
@@ -56,7 +52,6 @@ class Probes {
   std::vector<Probe> idle_;
   std::deque<std::shared_ptr<Probe>> under_way_;
   std::atomic<std::size_t> under_way_count_ = 0;
-  std::atomic<Nanos> last_sent_ = 0;
 };
 
 }  // namespace cupti_exporter
