@@ -12,6 +12,7 @@ void GraphExecs::Weigh(Exec& exec, const GraphNode& node, int sign) {
 void GraphExecs::Replace(Exec& exec, GraphNode& node, const std::optional<Work>& work,
                          bool enabled) {
   if (enabled == node.enabled && work == node.work) return;
+  ++revision_;
   Settle(exec);
   Weigh(exec, node, -1);
   node.work = work;
@@ -28,6 +29,7 @@ void GraphExecs::Add(const void* exec, std::uint8_t gpu, std::vector<GraphNode> 
     Weigh(*added, added->nodes[at], 1);
   }
   Remove(exec);  // One that went with its context.
+  ++revision_;
   const std::lock_guard lock(mutex_);
   cache_.Set(KeyOf(exec), KeyOf((execs_[exec] = std::move(added)).get()));
 }
@@ -65,10 +67,8 @@ void GraphExecs::SetWork(const void* exec, const void* first, const std::vector<
   Exec* changed = Find(exec);
   const std::span<GraphNode> ours = Tail(changed, first);
   const std::lock_guard lock(mutex_);
-  for (std::size_t at = 0; at < std::min(nodes.size(), ours.size()); ++at) {
-    ours[at].signature = nodes[at].signature;
+  for (std::size_t at = 0; at < std::min(nodes.size(), ours.size()); ++at)
     Replace(*changed, ours[at], nodes[at].work, ours[at].enabled);
-  }
 }
 
 void GraphExecs::SetEnabled(const void* exec, const void* node, bool enabled) {

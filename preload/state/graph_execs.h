@@ -19,7 +19,6 @@ namespace cupti_exporter {
 struct GraphNode {
   const void* handle;
   std::optional<Work> work{};
-  std::uint64_t signature = 0;  // Of a kernel. While it stays the same, so does the work.
   bool enabled = true;
 };
 
@@ -64,6 +63,13 @@ class GraphExecs {
   void SetWork(const void* exec, const void* first, const std::vector<GraphNode>& nodes);
   void SetEnabled(const void* exec, const void* node, bool enabled);
 
+  // It changes whenever the work of any executable graph does, or a handle means another graph.
+  std::uint32_t revision() const { return revision_.load(std::memory_order_relaxed); }
+
+  // The same for graphs that are not executable, which the job may pass as a node's new child.
+  std::uint32_t edits() const { return edits_.load(std::memory_order_relaxed); }
+  void NoteEdit() { ++edits_; }
+
   void Settle();
 
   // Graphs with the same contents share a shape. It takes a lock only after a change of contents.
@@ -78,6 +84,8 @@ class GraphExecs {
   void Replace(Exec& exec, GraphNode& node, const std::optional<Work>& work, bool enabled);
   static std::span<GraphNode> Tail(Exec* exec, const void* node);
 
+  std::atomic<std::uint32_t> revision_ = 0;
+  std::atomic<std::uint32_t> edits_ = 0;
   Shapes& shapes_;
   Counters& totals_;
   std::mutex mutex_;

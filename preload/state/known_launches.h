@@ -8,8 +8,9 @@
 
 namespace cupti_exporter {
 
-// One thread's memory of the launches that need only be counted, each in half a cache line. A newer
-// one may take the place of an older. It starts as zero pages, as Counter does.
+// One thread's memory of the launches that need only be counted, each in half a cache line. It also
+// holds the changes to graphs that need nothing at all. A newer entry may take the place of an
+// older. It starts as zero pages, as Counter does.
 class KnownLaunches {
  public:
   struct Key {
@@ -45,6 +46,8 @@ class KnownLaunches {
     }
     return Holds(entries_[place ^ 1], key, epoch) ? &entries_[place ^ 1] : nullptr;
   }
+
+  void Prefetch(const Key& key) const { __builtin_prefetch(&entries_[PlaceOf(key)]); }
 
   void Remember(const Key& key, std::uint32_t epoch, Account account) {
     if (key.size > UINT32_MAX || Find(key, epoch) != nullptr) return;

@@ -22,7 +22,7 @@ struct Allocation {
   std::uint32_t owner;  // The serial of the context whose end frees it, or 0 if none does.
   std::uint64_t bytes;
   std::uint64_t pool = 0;  // The stream-ordered pool that it is from.
-  bool plain = false;      // From cuMemAlloc: addresses that stay its GPU's until they are freed.
+  bool plain = false;      // Its addresses stay its GPU's, or stay pinned, until they are freed.
 };
 
 // The memory that the process holds from the driver. Any thread may call it.

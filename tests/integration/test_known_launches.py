@@ -2,7 +2,7 @@
 
 import pytest
 
-from .driver_types import INVALID_VALUE, PAGEABLE, memory_on
+from .driver_types import DEVICE, INVALID_VALUE, PAGEABLE, copy_3d, kernel_node, memory_on
 from .remote_job import launch_call, nonzero
 
 # Well past the calls that are all timed, so that most take the short path.
@@ -149,6 +149,105 @@ def test_a_known_copy_does_not_count_while_it_is_captured(exporter, job):
     job.cuStreamEndCapture(stream, ...)
     assert copies(exporter, job) == {"device_to_device": MANY}
     assert job.seen_by(exporter).total("cuda_memcpy_bytes_total") == MANY * 64
+
+
+def pageable_bytes(exporter, job):
+    return job.seen_by(exporter).total("cuda_memcpy_pageable_bytes_total")
+
+
+def test_values_that_go_to_memory_that_is_no_longer_pinned(exporter, job):
+    memory = job.cuMemAlloc_v2(..., BLOCK)
+    download = "cuMemcpyDtoHAsync_v2", PAGEABLE, memory, 8, 0
+    job.cuMemHostRegister_v2(PAGEABLE, 4096, 0)
+    worker = job.on("worker")
+    worker.use_gpu()
+    worker.repeat(MANY, download)
+    job.cuMemHostUnregister(PAGEABLE)
+    worker.repeat(100, download)
+    assert copies(exporter, job) == {"device_to_host": MANY + 100}
+    assert pageable_bytes(exporter, job) == 100 * 8
+
+
+def test_values_that_go_to_both_kinds_of_host_memory(exporter, job):
+    memory, pinned = job.cuMemAlloc_v2(..., BLOCK), job.cuMemAllocHost_v2(..., 8)
+    job.repeat(MANY, *[("cuMemcpyDtoHAsync_v2", to, memory, 8, 0) for to in (pinned, PAGEABLE)])
+    assert job.seen_by(exporter).total("cuda_memcpy_bytes_total") == 2 * MANY * 8
+    assert pageable_bytes(exporter, job) == MANY * 8
+
+
+def captured(job, *calls):
+    """Each call is a kernel's name, or lacks its last argument, the stream."""
+    stream = job.cuStreamCreate(..., 0)
+    job.cuStreamBeginCapture_v2(stream, 0)
+    for call in calls:
+        if isinstance(call, str):
+            job.launch(call, stream=stream)
+        else:
+            job.call(*call, stream)
+    return job.cuStreamEndCapture(stream, ...)
+
+
+def first_node(job, graph):
+    return job.cuGraphGetNodes(graph, ..., [1])
+
+
+def test_a_node_that_goes_back_and_forth_between_kernels(exporter, job):
+    graph = captured(job, "first")
+    executable = job.cuGraphInstantiateWithFlags(..., graph, 0)
+    first, second = (("cuGraphExecKernelNodeSetParams_v2", executable, first_node(job, graph),
+                      kernel_node(job.kernel(name))) for name in ("first", "second"))
+    launch = "cuGraphLaunch", executable, 0
+    job.repeat(10, first, launch, first, launch, second, launch)
+    assert launches(exporter, job, "kernel") == {"first": 20, "second": 10}
+
+
+def test_a_known_change_to_an_executable_graph_whose_handle_has_come_back(exporter, job):
+    graph = captured(job, "old")
+    handles = set()
+    for _ in range(2):
+        handles.add(executable := job.cuGraphInstantiateWithFlags(..., graph, 0))
+        job.repeat(5, ("cuGraphExecKernelNodeSetParams_v2", executable, first_node(job, graph),
+                       kernel_node(job.kernel("new"))), ("cuGraphLaunch", executable, 0))
+        job.cuGraphExecDestroy(executable)
+    assert len(handles) == 1
+    assert launches(exporter, job, "kernel") == {"new": 10}
+
+
+@pytest.mark.parametrize("how", ["edited", "replaced"])
+def test_a_known_child_graph_that_has_other_work_now(exporter, job, how):
+    child, parent = captured(job, "old"), job.cuGraphCreate(..., 0)
+    node = job.cuGraphAddChildGraphNode(..., parent, 0, 0, child)
+    executable = job.cuGraphInstantiateWithFlags(..., parent, 0)
+    step = (("cuGraphExecChildGraphNodeSetParams", executable, node, child),
+            ("cuGraphLaunch", executable, 0))
+    new = job.kernel("new")
+    job.repeat(10, *step)
+    if how == "edited":
+        job.cuGraphKernelNodeSetParams_v2(first_node(job, child), kernel_node(new))
+    else:
+        job.cuGraphDestroy(child)
+        assert captured(job, "new") == child
+    job.repeat(5, *step)
+    assert launches(exporter, job, "kernel") == {"old": 10, "new": 5}
+
+
+def test_a_copy_node_that_changes_its_size(exporter, job):
+    memory = job.cuMemAlloc_v2(..., BLOCK)
+    graph = captured(job, ("cuMemcpyDtoDAsync_v2", memory, memory, 1))
+    executable = job.cuGraphInstantiateWithFlags(..., graph, 0)
+    small, large = (("cuGraphExecMemcpyNodeSetParams", executable, first_node(job, graph),
+                     copy_3d((DEVICE, memory), (DEVICE, memory), size, 1, 1, size), 0)
+                    for size in (1, 1000))
+    launch = "cuGraphLaunch", executable, 0
+    job.repeat(10, small, launch, small, launch, large, launch)
+    assert job.seen_by(exporter).total("cuda_memcpy_bytes_total") == 10 * 1002
+
+
+def test_a_change_without_parameters_gets_the_drivers_error(job):
+    graph = captured(job, "any")
+    target = job.cuGraphInstantiateWithFlags(..., graph, 0), first_node(job, graph)
+    assert job.status_of("cuGraphExecKernelNodeSetParams_v2", *target, 0) == INVALID_VALUE
+    assert job.status_of("cuGraphExecMemcpyNodeSetParams", *target, 0, 0) == INVALID_VALUE
 
 
 def test_a_trace_has_known_launches_too(job_in_mode, start_trace):

@@ -39,5 +39,6 @@ def test_the_hooks_take_few_instructions(preloaded, mode, gpus, most, exits):
     if "optimised" not in counts:
         pytest.skip("the build is not optimised")
     assert (counts["getter"], counts["getter_exits"]) == (7, 1)
-    for kind in "kernel", "kernel_ex", "memset", "copy", "mapped_copy":
+    for kind in "kernel", "kernel_ex", "memset", "copy", "mapped_copy", "value":
         assert 50 < counts[kind] <= most and counts[f"{kind}_exits"] == exits, counts
+    assert 50 < counts["child"] <= most and counts["child_exits"] == 2, counts

@@ -54,6 +54,12 @@ void Count(const Call& call, Direction direction, const CopyTotals& totals, CUst
   CountCopies(call.counters(), account, direction, totals);
 }
 
+// As PyTorch's `item` is, in each step or for each token.
+bool IsValueDownload(const Copy& copy) {
+  return copy.direction() == Direction::kDeviceToHost && !copy.to.pageable &&
+         copy.bytes < HostExchanges::kSmallestBytes;
+}
+
 template <typename... Arguments>
 CUresult Transfer(const Call& call, const Copy& copy, Arguments... arguments) {
   CUstream stream = TrailingStream(call, arguments...);
@@ -83,9 +89,9 @@ CUresult Transfer(const Call& call, const Copy& copy, Arguments... arguments) {
   const CUresult result = Submit(
       call, stream, kind, shape_in,
       [&] {
-        return waits                                     ? call.Waiting(arguments...)
-               : direction == Direction::kDeviceToDevice ? call.Sampled(arguments...)
-                                                         : call.Timed(arguments...);
+        if (waits) return call.Waiting(arguments...);
+        const bool quick = direction == Direction::kDeviceToDevice || IsValueDownload(copy);
+        return quick ? call.Sampled(arguments...) : call.Timed(arguments...);
       },
       copy.bytes);
   return OnSuccess(result, [&] {
@@ -145,39 +151,53 @@ CUresult Linear(To to, From from, size_t bytes, Rest... rest) {
   return TransferLinear(call, {SideOf(to), SideOf(from), bytes}, to, from, rest...);
 }
 
-// For ShortPath, which takes copies between two fixed blocks of one GPU's memory. Only the driver
-// can tell what lies at other addresses, and asking it costs more than all the rest of a hook.
-struct CopyInGpu {
+// For ShortPath, which takes copies between two fixed blocks of one GPU's memory, and downloads of
+// one value from such a block to fixed pinned memory. Only the driver can tell what lies at other
+// addresses, and asking it costs more than all the rest of a hook.
+template <Direction kDirection>
+struct FixedCopy {
   // PyTorch takes GPU memory in multiples of this. An address has at most 52 bits.
   static constexpr int kBlockBits = 21;
 
   static Signature SignatureOf(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     return {to >> kBlockBits << 32 ^ from >> kBlockBits, bytes, stream};
   }
-
-  static void Count(Counters& counters, Account account, std::uint64_t bytes) {
-    CountCopies(counters, account, Direction::kDeviceToDevice, {1, bytes, 0});
+  static Signature SignatureOf(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return {KeyOf(to) * 0x9E3779B97F4A7C15 + (from >> kBlockBits), bytes, stream};
   }
 
-  [[gnu::noinline]] static CUresult LongPath(const Call& call, CUdeviceptr to, CUdeviceptr from,
+  static bool IsFixed(CUdeviceptr address, size_t /*bytes*/) {
+    return process->memory.IsFixed(address >> kBlockBits << kBlockBits, 1 << kBlockBits);
+  }
+  static bool IsFixed(void* address, size_t bytes) {
+    return process->memory.IsFixed(KeyOf(address), bytes);
+  }
+
+  static void Count(Counters& counters, Account account, std::uint64_t bytes) {
+    CountCopies(counters, account, kDirection, {1, bytes, 0});
+  }
+
+  template <typename To>
+  [[gnu::noinline]] static CUresult LongPath(const Call& call, To to, CUdeviceptr from,
                                              size_t bytes, CUstream stream) {
     const ShortPathCandidate candidate(call);
     const Copy copy{SideOf(to), SideOf(from), bytes};
     return OnSuccess(TransferLinear(call, copy, to, from, stream), [&] {
-      const auto in_fixed_block = [](CUdeviceptr address) {
-        return process->memory.IsFixed(address >> kBlockBits << kBlockBits, 1 << kBlockBits);
-      };
-      if (bytes == 0 || copy.direction() != Direction::kDeviceToDevice || !in_fixed_block(to) ||
-          !in_fixed_block(from) || IsCapturing(call.Stream(stream))) {
+      const bool of_kind = kDirection == Direction::kDeviceToHost ? IsValueDownload(copy)
+                                                                  : copy.direction() == kDirection;
+      if (bytes == 0 || !of_kind || !IsFixed(to, bytes) || !IsFixed(from, bytes) ||
+          IsCapturing(call.Stream(stream))) {
         return;
       }
-      const Account account =
-          AccountOf(Direction::kDeviceToDevice, {1, bytes, 0}, call.Stream(stream));
+      const Account account = AccountOf(kDirection, {1, bytes, 0}, call.Stream(stream));
       if (candidate.Qualifies(account.shape))
         candidate.Remember(SignatureOf(to, from, bytes, stream), ContextKeyOf(stream), account);
     });
   }
 };
+
+using CopyInGpu = FixedCopy<Direction::kDeviceToDevice>;
+using ValueDownload = FixedCopy<Direction::kDeviceToHost>;
 
 template <typename From, typename... Stream>
 CUresult ToArray(CUarray to, size_t offset, From from, size_t bytes, Stream... stream) {
@@ -290,7 +310,7 @@ std::span<const Hook> CopyHooks() {
       HOOK(cuMemcpyHtoD, _v2, 3020, Linear),
       HOOK(cuMemcpyHtoDAsync, _v2, 3020, Linear),
       HOOK(cuMemcpyDtoH, _v2, 3020, Linear),
-      HOOK(cuMemcpyDtoHAsync, _v2, 3020, Linear),
+      HOOK(cuMemcpyDtoHAsync, _v2, 3020, ShortPath<ValueDownload>::Take),
       HOOK(cuMemcpyDtoD, _v2, 3020, Linear),
       HOOK(cuMemcpyDtoDAsync, _v2, 3020, ShortPath<CopyInGpu>::Take),
       HOOK(cuMemcpyDtoA, _v2, 3020, ToArray),

@@ -42,46 +42,71 @@ CUresult Update(CUgraphExec exec, CUgraph graph, Rest... rest) {
   });
 }
 
-// For a call that changes one node. `note` updates what the graph is known to run.
-template <typename Note, typename... Rest>
-CUresult ChangeNode(Note note, CUgraphExec exec, CUgraphNode node, Rest... rest) {
+// XLA changes most nodes in each step, while the GPU waits, and nearly always only their arguments.
+// So a thread remembers the changes that it has noted, as it does launches on the short path.
+template <typename... Rest>
+CUresult ChangeNode(const NodeChange& change, Rest... rest) {
   const Call call;
-  return OnSuccess(call.Sampled(exec, node, rest...), [&] {
-    PassToTwin(call, exec, node, rest...);
-    note();
+  KnownLaunches& known = call.counters().known_launches;
+  const std::uint32_t epoch = process->epoch.get();
+  const KnownLaunches::Key key = change.KeyFor(call.entry_point());
+  known.Prefetch(key);
+  return OnSuccess(call.Sampled(change.exec, change.node, rest...), [&] {
+    if (known.Find(key, epoch) != nullptr) return;
+    const bool has_twin = PassToTwin(call, change.exec, change.node, rest...);
+    change.Note();
+    if (!has_twin) known.Remember(change.KeyFor(call.entry_point()), epoch, {});
   });
 }
 
 template <typename Parameters>
 CUresult SetKernel(CUgraphExec exec, CUgraphNode node, const Parameters* kernel) {
-  return ChangeNode([&] { NoteKernelNode(exec, node, KernelNode::Of(*kernel)); }, exec, node,
-                    kernel);
+  NodeChange change{exec, node};
+  if (kernel != nullptr) change.kernel = KernelNode::Of(*kernel);
+  return ChangeNode(change, kernel);
 }
 
 CUresult SetCopy(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* copy, CUcontext context) {
-  return ChangeNode([&] { NoteCopyNode(exec, node, *copy, context); }, exec, node, copy, context);
+  return ChangeNode({.exec = exec, .node = node, .copy = copy, .copy_context = context}, copy,
+                    context);
 }
 
 CUresult SetMemset(CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* memset,
                    CUcontext context) {
-  return ChangeNode([] {}, exec, node, memset, context);
+  return ChangeNode({exec, node}, memset, context);
 }
 
 CUresult SetChild(CUgraphExec exec, CUgraphNode node, CUgraph child) {
-  return ChangeNode([&] { NoteChildNode(exec, node, child); }, exec, node, child);
+  return ChangeNode({.exec = exec, .node = node, .child = child}, child);
 }
 
 CUresult SetAny(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams* any) {
-  const auto note = [&] {
-    if (any->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      NoteKernelNode(exec, node, KernelNode::Of(any->kernel));
-    } else if (any->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-      NoteCopyNode(exec, node, any->memcpy.copyParams, any->memcpy.copyCtx);
-    } else if (any->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      NoteChildNode(exec, node, any->graph.graph);
-    }
-  };
-  return ChangeNode(note, exec, node, any);
+  NodeChange change{exec, node};
+  const CUgraphNodeType type = any != nullptr ? any->type : CU_GRAPH_NODE_TYPE_EMPTY;
+  if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
+    change.kernel = KernelNode::Of(any->kernel);
+  } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    change.copy = &any->memcpy.copyParams;
+    change.copy_context = any->memcpy.copyCtx;
+  } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
+    change.child = any->graph.graph;
+  }
+  return ChangeNode(change, any);
+}
+
+// For a call that can give a graph other work without giving it other nodes.
+template <typename... Arguments>
+CUresult Edit(Arguments... arguments) {
+  const Call call;
+  process->graphs.NoteEdit();
+  return call.TimedIfExact(arguments...);
+}
+
+CUresult DestroyGraph(CUgraph graph) {
+  const Call call;
+  process->graphs.NoteEdit();
+  Guarded([&] { nccl::NoteGraph(graph); });
+  return call.TimedIfExact(graph);
 }
 
 CUresult SetEnabled(CUgraphExec exec, CUgraphNode node, unsigned enabled) {
@@ -104,7 +129,7 @@ CUresult Destroy(CUgraphExec exec) {
   });
 }
 
-// The next five matter only for NCCL's operations.
+// The next four matter only for NCCL's operations.
 
 CUresult CreateGraph(CUgraph* graph, unsigned flags) {
   return OnSuccess(Call().TimedIfExact(graph, flags), [&] { nccl::NoteGraph(*graph); });
@@ -112,12 +137,6 @@ CUresult CreateGraph(CUgraph* graph, unsigned flags) {
 
 CUresult CloneGraph(CUgraph* clone, CUgraph graph) {
   return OnSuccess(Call().TimedIfExact(clone, graph), [&] { nccl::NoteGraph(*clone, graph); });
-}
-
-CUresult DestroyGraph(CUgraph graph) {
-  const Call call;
-  Guarded([&] { nccl::NoteGraph(graph); });
-  return call.TimedIfExact(graph);
 }
 
 CUresult AddChild(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
@@ -195,6 +214,8 @@ std::span<const Hook> GraphHooks() {
            reinterpret_cast<void*>(&Update<CUgraphNode*, CUgraphExecUpdateResult*>)},
       Hook{"cuGraphExecKernelNodeSetParams", 10010,
            reinterpret_cast<void*>(&SetKernel<CUDA_KERNEL_NODE_PARAMS_v1>)},
+      Hook{"cuGraphKernelNodeSetParams", 10000,
+           reinterpret_cast<void*>(&Edit<CUgraphNode, const CUDA_KERNEL_NODE_PARAMS_v1*>)},
 
       HOOK(cuGraphInstantiateWithFlags, , 11040, Instantiate),
       HOOK(cuGraphInstantiateWithParams, , 12000, Instantiate),
@@ -205,6 +226,10 @@ std::span<const Hook> GraphHooks() {
       HOOK(cuGraphExecChildGraphNodeSetParams, , 11010, SetChild),
       HOOK(cuGraphExecNodeSetParams, , 12020, SetAny),
       HOOK(cuGraphNodeSetEnabled, , 11060, SetEnabled),
+      HOOK(cuGraphKernelNodeSetParams, _v2, 12000, Edit),
+      HOOK(cuGraphMemcpyNodeSetParams, , 10000, Edit),
+      HOOK(cuGraphNodeSetParams, , 12020, Edit),
+      HOOK(cuGraphDestroyNode, , 10000, Edit),
       HOOK(cuGraphExecDestroy, , 10000, Destroy),
       HOOK(cuGraphCreate, , 10000, CreateGraph),
       HOOK(cuGraphClone, , 10000, CloneGraph),

@@ -1,35 +1,12 @@
 #include "preload/hooks/cuda/graph_nodes.h"
 
-#include <algorithm>
-#include <array>
-#include <span>
+#include <bit>
 
 #include "preload/hooks/cuda/memory_pools.h"
 #include "preload/hooks/cuda/streams.h"
 
 namespace cupti_exporter {
 namespace {
-
-// Visits the nodes of a child graph after the node that holds it. How often the body of a
-// conditional node runs is known only on the GPU, so it counts as nothing.
-template <typename Visit>
-void ForEachNode(CUgraph graph, const Visit& visit) {
-  const Driver& driver = process->driver;
-  // The child graphs that XLA passes in each step fit here, which saves a call and an allocation.
-  std::array<CUgraphNode, 8> few{};
-  std::size_t count = few.size();
-  if (driver.graphGetNodes(graph, few.data(), &count) != CUDA_SUCCESS) return;
-  std::vector<CUgraphNode> many;
-  std::span<const CUgraphNode> nodes(few.data(), std::min(count, few.size()));
-  if (count >= few.size()) nodes = many = NodesOf(driver, graph);
-  for (CUgraphNode node : nodes) {
-    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    driver.graphNodeGetType(node, &type);
-    visit(node, type);
-    if (type != CU_GRAPH_NODE_TYPE_GRAPH) continue;
-    if (CUgraph child = ChildOf(driver, node)) ForEachNode(child, visit);
-  }
-}
 
 Context ContextOrCurrent(CUcontext handle) {
   const Context context = process->contexts.Find(handle);
@@ -42,17 +19,11 @@ KernelNode KernelAt(CUgraphNode node) {
   return KernelNode::Of(parameters);
 }
 
-// After an unload, a handle may be another kernel's.
-std::uint64_t SignatureOf(const KernelNode& kernel) {
-  return FingerprintOf(kernel.launch.function, kernel.geometry) ^
-         (process->kernel_shapes.clears() << 48);
-}
-
 GraphNode Described(CUgraphNode node, const KernelNode& kernel) {
   const Context owner = ContextOrCurrent(kernel.context);
   const Work work = DescribeKernel(kernel.launch, owner, true);
   if (owner) NoteLaunch(work.shape, kernel.launch.function, kernel.geometry, 0);
-  return {node, work, SignatureOf(kernel)};
+  return {node, work};
 }
 
 GraphNode Described(CUgraphNode node, const CUDA_MEMCPY3D& of, CUcontext context) {
@@ -70,42 +41,50 @@ GraphNode ReadNode(CUgraphNode node, CUgraphNodeType type) {
   return {node};
 }
 
+// How often the body of a conditional node runs is known only on the GPU, so it counts as nothing.
+void AppendNodes(CUgraph graph, std::vector<GraphNode>& nodes) {
+  for (CUgraphNode node : NodesOf(process->driver, graph)) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    process->driver.graphNodeGetType(node, &type);
+    nodes.push_back(ReadNode(node, type));
+    if (type != CU_GRAPH_NODE_TYPE_GRAPH) continue;
+    if (CUgraph child = ChildOf(process->driver, node)) AppendNodes(child, nodes);
+  }
+}
+
+std::uint64_t Combined(std::initializer_list<std::uint64_t> words) {
+  std::uint64_t all = 0;
+  for (const std::uint64_t word : words) all = std::rotl((all ^ word) * 0x9E3779B97F4A7C15, 32);
+  return all;
+}
+
 }  // namespace
 
 std::vector<GraphNode> ReadGraph(CUgraph graph) {
   std::vector<GraphNode> nodes;
-  ForEachNode(graph, [&](CUgraphNode node, CUgraphNodeType type) {
-    nodes.push_back(ReadNode(node, type));
-  });
+  AppendNodes(graph, nodes);
   return nodes;
 }
 
-void NoteKernelNode(CUgraphExec exec, CUgraphNode node, const KernelNode& kernel) {
-  const std::span<const GraphNode> known = process->graphs.NodesFrom(exec, node);
-  if (known.empty() || known.front().signature == SignatureOf(kernel)) return;
-  process->graphs.SetWork(exec, node, {Described(node, kernel)});
+KnownLaunches::Key NodeChange::KeyFor(std::uint32_t entry_point) const {
+  std::uint64_t work = 0;
+  if (kernel) work = FingerprintOf(kernel->launch.function, kernel->geometry);
+  if (child != nullptr) work = Combined({KeyOf(child), process->graphs.edits()});
+  if (copy != nullptr) {
+    work = Combined({copy->srcMemoryType, copy->srcDevice, KeyOf(copy->srcHost),
+                     copy->dstMemoryType, copy->dstDevice, KeyOf(copy->dstHost),
+                     copy->WidthInBytes * copy->Height * copy->Depth});
+  }
+  return {Combined({KeyOf(node), work}), process->graphs.revision(), KeyOf(exec), entry_point};
 }
 
-// The driver accepts only a child whose nodes have the same order and types as before.
-void NoteChildNode(CUgraphExec exec, CUgraphNode node, CUgraph child) {
-  const std::span<const GraphNode> known = process->graphs.NodesFrom(exec, node);
-  if (known.empty()) return;
-  std::size_t at = 0;
-  bool same = true;
-  ForEachNode(child, [&](CUgraphNode inner, CUgraphNodeType type) {
-    same =
-        same && ++at < known.size() && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
-        (type != CU_GRAPH_NODE_TYPE_KERNEL || known[at].signature == SignatureOf(KernelAt(inner)));
-  });
-  if (same) return;
-  std::vector<GraphNode> nodes = ReadGraph(child);
-  nodes.insert(nodes.begin(), {node});
+void NodeChange::Note() const {
+  std::vector<GraphNode> nodes;
+  if (kernel) nodes = {Described(node, *kernel)};
+  if (copy != nullptr) nodes = {Described(node, *copy, copy_context)};
+  // The driver accepts only a child whose nodes have the same order and types as before.
+  if (child != nullptr) AppendNodes(child, nodes = {{node}});
   process->graphs.SetWork(exec, node, nodes);
-}
-
-void NoteCopyNode(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D& copy,
-                  CUcontext context) {
-  process->graphs.SetWork(exec, node, {Described(node, copy, context)});
 }
 
 }  // namespace cupti_exporter

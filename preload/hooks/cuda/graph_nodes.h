@@ -30,10 +30,20 @@ struct KernelNode {
 
 std::vector<GraphNode> ReadGraph(CUgraph graph);
 
-// For a node of an executable graph that the job has changed. XLA changes each one in each step,
-// while the GPU waits, so the first two do little if only a kernel's arguments are new.
-void NoteKernelNode(CUgraphExec exec, CUgraphNode node, const KernelNode& kernel);
-void NoteChildNode(CUgraphExec exec, CUgraphNode node, CUgraph child);
-void NoteCopyNode(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D& copy, CUcontext context);
+// What the job sets one node of an executable graph to. At most one kind of work is given.
+struct NodeChange {
+  CUgraphExec exec;
+  CUgraphNode node;
+  std::optional<KernelNode> kernel{};
+  CUgraph child = nullptr;
+  const CUDA_MEMCPY3D* copy = nullptr;
+  CUcontext copy_context = nullptr;
+
+  // Within an Epoch, a change with the key of one that has been noted leaves the work as it is.
+  KnownLaunches::Key KeyFor(std::uint32_t entry_point) const;
+
+  // After the driver has accepted it.
+  void Note() const;
+};
 
 }  // namespace cupti_exporter

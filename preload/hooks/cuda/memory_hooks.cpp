@@ -21,7 +21,7 @@ void AddOwned(std::uint64_t address, MemoryKind kind, std::uint64_t bytes, bool 
 template <MemoryKind kKind, typename Address, typename... Flags>
 CUresult Allocate(Address* address, size_t bytes, Flags... flags) {
   return OnSuccess(Call().Requesting(bytes, address, bytes, flags...), [&] {
-    AddOwned(AddressOf(*address), kKind, bytes, kKind == MemoryKind::kDevice);
+    AddOwned(AddressOf(*address), kKind, bytes, kKind != MemoryKind::kManaged);
   });
 }
 
@@ -33,7 +33,7 @@ CUresult AllocatePitched(CUdeviceptr* address, size_t* pitch, size_t width, size
 
 CUresult Register(void* address, size_t bytes, unsigned flags) {
   return OnSuccess(Call().Timed(address, bytes, flags),
-                   [&] { AddOwned(AddressOf(address), MemoryKind::kPinned, bytes); });
+                   [&] { AddOwned(AddressOf(address), MemoryKind::kPinned, bytes, true); });
 }
 
 template <typename Descriptor>

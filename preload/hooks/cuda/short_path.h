@@ -1,4 +1,4 @@
-// The path that nearly all kernels, memsets and copies within a GPU take.
+// The path that nearly all kernels, memsets, copies within a GPU and downloads of one value take.
 //
 // A framework's code between two launches drives ours out of the caches, so each instruction and
 // each cache line costs. The short path therefore decides nothing itself. It finds that the thread

@@ -88,6 +88,8 @@ int main(int argc, char** argv) {
   CUdeviceptr memory = 0;
   Check(!cuModuleLoadData(&module, "") && !cuModuleGetFunction(&kernel, module, "step") &&
         !cuMemAlloc(&memory, kBlock));
+  void* pinned = nullptr;
+  Check(!cuMemAllocHost(&pinned, 8));
   // As PyTorch's expandable segments are made.
   CUmemAllocationProp properties{};
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -96,6 +98,18 @@ int main(int argc, char** argv) {
   Check(!cuMemAddressReserve(&mapped, kBlock, 0, 0, 0) &&
         !cuMemCreate(&physical, kBlock, &properties, 0) &&
         !cuMemMap(mapped, kBlock, 0, physical, 0));
+
+  CUstream stream = nullptr;
+  CUgraph child = nullptr;
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  CUgraphExec exec = nullptr;
+  Check(!cuStreamCreate(&stream, 0) &&
+        !cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL) &&
+        !cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, stream, nullptr, nullptr) &&
+        !cuStreamEndCapture(stream, &child) && !cuGraphCreate(&graph, 0) &&
+        !cuGraphAddChildGraphNode(&node, graph, nullptr, 0, child) &&
+        !cuGraphInstantiateWithFlags(&exec, graph, 0));
 
   dl_iterate_phdr(NoteIfShim, nullptr);
   struct sigaction action {};
@@ -114,5 +128,7 @@ int main(int argc, char** argv) {
   Measure("kernel_ex", [&] { return cuLaunchKernelEx(&config, kernel, nullptr, nullptr); });
   Measure("memset", [&] { return cuMemsetD8Async(memory, 0, 256, nullptr); });
   Measure("copy", [&] { return cuMemcpyDtoDAsync(memory + 256, memory, 256, nullptr); });
+  Measure("value", [&] { return cuMemcpyDtoHAsync(pinned, memory, 4, nullptr); });
+  Measure("child", [&] { return cuGraphExecChildGraphNodeSetParams(exec, node, child); });
   Measure("mapped_copy", [&] { return cuMemcpyAsync(mapped, memory, 256, nullptr); });
 }

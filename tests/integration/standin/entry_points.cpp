@@ -79,6 +79,8 @@
   TWO(cuGraphInstantiateWithParams, 12000, , _ptsz) \
   ONE(cuGraphExecUpdate, 12000, _v2)                \
   ONE(cuGraphExecKernelNodeSetParams, 12000, _v2)   \
+  ONE(cuGraphKernelNodeSetParams, 12000, _v2)       \
+  ONE(cuGraphExecMemcpyNodeSetParams, 10020, )      \
   ONE(cuGraphExecChildGraphNodeSetParams, 11010, )  \
   ONE(cuGraphGetEdges, 12030, _v2)                  \
   ONE(cuGraphAddDependencies, 12030, _v2)           \

@@ -56,6 +56,14 @@ CUresult Update(Graph& executable, const Graph& from) {
   return CUDA_SUCCESS;
 }
 
+CUresult SetKernel(Work* work, const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  if (work == nullptr || parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  work->function = As<Function>(parameters->func);
+  work->grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ};
+  work->block = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ};
+  return CUDA_SUCCESS;
+}
+
 bool HasEvents(const Graph* graph) { return std::ranges::any_of(graph->nodes, &Work::event); }
 
 bool Refuses(Refusal what, const Graph* graph) { return refusal == what && HasEvents(graph); }
@@ -141,13 +149,20 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle, CUgraphNode node
   return Update(*work->child, *As<Graph>(child));
 }
 
+CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  return SetKernel(As<Work>(node), parameters);
+}
+
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  return SetKernel(CopyOf(node, As<Graph>(handle)), parameters);
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec handle, CUgraphNode node,
+                                        const CUDA_MEMCPY3D* copy, CUcontext /*context*/) {
   Work* work = CopyOf(node, As<Graph>(handle));
-  if (work == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  work->function = As<Function>(parameters->func);
-  work->grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ};
-  work->block = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ};
+  if (work == nullptr || copy == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  work->copy = *copy;
   return CUDA_SUCCESS;
 }
 
