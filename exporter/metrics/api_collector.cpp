@@ -23,8 +23,8 @@ Collector ApiCollector() {
        kCounter,
        {"function"},
        "Time spent in a CUDA API function, summed over threads. Measured for calls that block, "
-       "allocate, copy or load, and estimated from a sample for launches, memsets and copies "
-       "within a GPU. Other functions are present in exact mode only.",
+       "allocate, copy or load, and estimated from a sample for launches, memsets, copies "
+       "within a GPU and downloads of one value. Other functions are present in exact mode only.",
        [](const Scrape&, const ObservedProcess& process, Series& series) {
          AddFunctions(*process.snapshot, Tally::kSeconds, series);
        },

@@ -58,8 +58,6 @@ class HandleIndex {
     ClearLocked();
   }
 
-  std::uint64_t clears() const { return clears_.load(std::memory_order_relaxed); }
-
  private:
   static constexpr std::size_t kSize = std::size_t{1} << kBits;
 
@@ -73,7 +71,6 @@ class HandleIndex {
   void ClearLocked() {
     for (const std::size_t at : used_) entries_[at].key = 0;
     used_.clear();
-    ++clears_;
     if (epoch_ != nullptr) epoch_->End();
   }
 
@@ -81,7 +78,6 @@ class HandleIndex {
   std::mutex mutex_;
   std::vector<std::size_t> used_;
   Epoch* epoch_ = nullptr;
-  std::atomic<std::uint64_t> clears_ = 0;
 };
 
 inline std::uint64_t KeyOf(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }
