@@ -11,9 +11,13 @@ namespace cupti_exporter {
 // the share of recent probes that were held up. It reads no clock, and one thread calls it.
 class TurnsOfOthers {
  public:
+  // A job whose queue seldom empties sends less than one probe a second. So evidence that has
+  // sufficed lasts longer while the job's work goes on being late.
   void SeeProbes(ProbeTally so_far, Nanos now) {
-    constexpr double kMemory = 3 * kSecond;
-    const double kept = std::exp(-static_cast<double>(now - std::exchange(seen_, now)) / kMemory);
+    constexpr double kLeastOverdue = 0.05;
+    const bool goes_on = HasEvidence() && overdue_ > kLeastOverdue * (queued_ + overdue_);
+    const double memory = goes_on ? 30 * kSecond : 3 * kSecond;
+    const double kept = std::exp(-static_cast<double>(now - std::exchange(seen_, now)) / memory);
     held_up_ = held_up_ * kept + static_cast<double>(so_far.held_up - tally_.held_up);
     probes_ = probes_ * kept + static_cast<double>(so_far.all - tally_.all);
     tally_ = so_far;
@@ -26,16 +30,19 @@ class TurnsOfOthers {
 
   // Since the last call. The part of it that came in the middle of kernels is busy time.
   double Take() {
-    // Anything may hold up one probe, or a few among many.
-    constexpr double kFewestHeldUp = 1.5;
-    constexpr double kLeastShare = 0.1;
     const double queued = std::exchange(queued_, 0);
     const double overdue = std::exchange(overdue_, 0);
-    if (held_up_ < kFewestHeldUp || held_up_ < kLeastShare * probes_) return 0;
-    return overdue + queued * held_up_ / probes_;
+    return HasEvidence() ? overdue + queued * held_up_ / probes_ : 0;
   }
 
  private:
+  // Anything may hold up one probe, or a few among many.
+  bool HasEvidence() const {
+    constexpr double kFewestHeldUp = 1.5;
+    constexpr double kLeastShare = 0.1;
+    return held_up_ >= kFewestHeldUp && held_up_ >= kLeastShare * probes_;
+  }
+
   ProbeTally tally_;
   Nanos seen_ = 0;
   double held_up_ = 0;

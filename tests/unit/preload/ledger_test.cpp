@@ -151,6 +151,21 @@ TEST_F(Gaps, AWaitBeyondTheWorkIsAnotherProcesssTurnOnlyIfProbesWereHeldUp) {
   EXPECT_EQ(step_with({.held_up = 13, .all = 50}), alone);
 }
 
+TEST_F(Gaps, EvidenceOfOtherProcessesLastsWhileWorkIsLateButStrayProbesDoNotAddUp) {
+  const auto late_second_with = [&](std::uint64_t held_up) {
+    Launch(880);
+    Call(CallKind::kWait, 1000);
+    gaps_.SeeProbes({.held_up = held_up, .all = held_up});
+    return Settle(120);
+  };
+  const auto is_shared = [](const ByCause& idle) { return idle.contains("shared_gpu"); };
+  for (int second = 0; second < 30; ++second)
+    EXPECT_FALSE(is_shared(late_second_with(second / 5))) << second;
+  for (int second = 0; second < 15; ++second) EXPECT_TRUE(is_shared(late_second_with(8))) << second;
+  for (int second = 0; second < 60; ++second) late_second_with(8);
+  EXPECT_FALSE(is_shared(late_second_with(8)));
+}
+
 TEST_F(Gaps, OtherProcessesGetNoMoreOfAFullQueueThanTheirShareOfProbes) {
   Launch(1000);
   Pass(1000);
