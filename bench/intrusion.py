@@ -100,7 +100,7 @@ def run_own_timings(benchmark: Benchmark, stage: Stage) -> None:
         rows += [_own_row(f"{title}, {name}", [each[name][0] for each in sets],
                           [each[name][1] for each in sets]) for name in sets[0]]
 
-    workers = _started(stage, [BARE, SAMPLED] * 3, {}, torch=True)
+    workers = _started(stage, [BARE, SAMPLED] * _OWN_PROCESSES, {}, torch=True)
     medians = [median(worker.ask("do_bench")["step_ns"]) for worker in workers]
     rows.append(_own_row("Triton's do_bench: median", medians[::2], medians[1::2]))
     stage.confirm(workers[1], stage.settled_scrape())
