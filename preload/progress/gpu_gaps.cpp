@@ -69,7 +69,8 @@ IdleCause GpuGaps::InPhase(IdleCause cause) const {
 void GpuGaps::AdvanceTo(Nanos time) {
   if (time <= now_) return;
   const auto idle = static_cast<double>(time - std::max(now_, queue_.busy_until()));
-  turns_.Queued(static_cast<double>(time - std::exchange(now_, time)) - std::max(idle, 0.0));
+  turns_.Queued(static_cast<double>(time - now_) - std::max(idle, 0.0));
+  now_ = time;
   if (idle <= 0) return;
   // A wait takes a moment to notice the end. If it lasts longer, the durations were wrong, or the
   // GPU was working for another process.

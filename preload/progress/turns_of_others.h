@@ -11,7 +11,7 @@ namespace cupti_exporter {
 // the share of recent probes that were held up. It reads no clock, and one thread calls it.
 class TurnsOfOthers {
  public:
-  // A job whose queue seldom empties sends less than one probe a second. So evidence that has
+  // A job whose queue seldom empties sends few probes. So evidence that has
   // sufficed lasts longer while the job's work goes on being late.
   void SeeProbes(ProbeTally so_far, Nanos now) {
     constexpr double kLeastOverdue = 0.05;

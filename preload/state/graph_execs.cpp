@@ -59,8 +59,9 @@ std::span<GraphNode> GraphExecs::Tail(Exec* exec, const void* node) {
   return std::span(exec->nodes).subspan(position->second);
 }
 
-std::span<const GraphNode> GraphExecs::NodesFrom(const void* exec, const void* node) {
-  return Tail(Find(exec), node);
+std::optional<Work> GraphExecs::WorkOf(const void* exec, const void* node) {
+  const std::span<const GraphNode> ours = Tail(Find(exec), node);
+  return ours.empty() ? std::nullopt : ours.front().work;
 }
 
 void GraphExecs::SetWork(const void* exec, const void* first, const std::vector<GraphNode>& nodes) {

@@ -54,9 +54,8 @@ class GraphExecs {
   // lock only when the graph has dropped out of the cache.
   Exec* Find(const void* exec);
 
-  // That node and those after it, or none if it is unknown. It takes a lock only as Find does, and
-  // is for the thread that changes the node.
-  std::span<const GraphNode> NodesFrom(const void* exec, const void* node);
+  // Nothing if the node is unknown or runs nothing. For the thread that may change the graph.
+  std::optional<Work> WorkOf(const void* exec, const void* node);
 
   // `nodes` come from a graph of the same topology. They pair with ours by position, from `first`
   // on or, if that is null, from the start.

@@ -82,8 +82,11 @@ void NodeChange::Note() const {
   std::vector<GraphNode> nodes;
   if (kernel) nodes = {Described(node, *kernel)};
   if (copy != nullptr) nodes = {Described(node, *copy, copy_context)};
-  // The driver accepts only a child whose nodes have the same order and types as before.
-  if (child != nullptr) AppendNodes(child, nodes = {{node}});
+  if (child != nullptr) {
+    // The driver accepts only a child whose nodes have the same order and types as before.
+    nodes.push_back({node});
+    AppendNodes(child, nodes);
+  }
   process->graphs.SetWork(exec, node, nodes);
 }
 

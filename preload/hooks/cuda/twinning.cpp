@@ -32,8 +32,7 @@ bool IsInXla(const void* code) {
 std::optional<ShapeId> OnlyShapeOf(CUgraphExec exec, CUgraphNode node) {
   CUgraph child = ChildOf(process->driver, node);
   if (child == nullptr) {
-    const std::span<const GraphNode> known = process->graphs.NodesFrom(exec, node);
-    const std::optional<Work> work = known.empty() ? std::nullopt : known.front().work;
+    const std::optional<Work> work = process->graphs.WorkOf(exec, node);
     return work ? std::optional(work->shape) : std::nullopt;
   }
   std::optional<ShapeId> only;
