@@ -76,6 +76,12 @@ class RemoteJob:
         handle = kernel if isinstance(kernel, int) else self.kernel(kernel)
         self.repeat(times, launch_call(handle, blocks, stream))
 
+    def capture(self, stream, *calls):
+        """Returns the graph of the work that those calls put into the stream."""
+        self.cuStreamBeginCapture_v2(stream, 0)
+        self.repeat(1, *calls)
+        return self.cuStreamEndCapture(stream, ...)
+
     def seen_by(self, exporter):
         """A scrape that reflects every call so far. GPU times may follow later."""
         # Twice, because a snapshot is not taken at one instant: it can have the first marker and

@@ -31,10 +31,9 @@ class Step:
         self.launch = ("cuGraphLaunch", self.executable, self.stream)
 
     def capture(self, kernels):
-        self.job.cuStreamBeginCapture_v2(self.stream, 0)
-        for name, blocks in kernels:
-            self.job.launch(name, blocks=blocks, stream=self.stream)
-        return self.job.cuStreamEndCapture(self.stream, ...)
+        calls = [launch_call(self.job.kernel(name), blocks, self.stream)
+                 for name, blocks in kernels]
+        return self.job.capture(self.stream, *calls)
 
     def run(self, *before):
         self.job.repeat(1, *before, self.launch, SYNCHRONIZE)

@@ -3,7 +3,7 @@
 import pytest
 
 from .driver_types import PAGEABLE, kernel_node
-from .remote_job import nonzero
+from .remote_job import launch_call, nonzero
 
 
 @pytest.fixture
@@ -17,10 +17,10 @@ def launches(exporter, job):
 
 
 def capture(job, stream, **times_by_kernel):
-    job.cuStreamBeginCapture_v2(stream, 0)
+    calls = []
     for name, times in times_by_kernel.items():
-        job.launch(name, times, stream=stream)
-    return job.cuStreamEndCapture(stream, ...)
+        calls += [launch_call(job.kernel(name), stream=stream)] * times
+    return job.capture(stream, *calls)
 
 
 def test_work_counts_when_its_graph_is_launched_and_not_when_captured(exporter, job, stream):

@@ -175,16 +175,9 @@ def test_values_that_go_to_both_kinds_of_host_memory(exporter, job):
     assert pageable_bytes(exporter, job) == MANY * 8
 
 
-def captured(job, *calls):
-    """Each call is a kernel's name, or lacks its last argument, the stream."""
+def captured(job, kernel):
     stream = job.cuStreamCreate(..., 0)
-    job.cuStreamBeginCapture_v2(stream, 0)
-    for call in calls:
-        if isinstance(call, str):
-            job.launch(call, stream=stream)
-        else:
-            job.call(*call, stream)
-    return job.cuStreamEndCapture(stream, ...)
+    return job.capture(stream, launch_call(job.kernel(kernel), stream=stream))
 
 
 def first_node(job, graph):
@@ -232,8 +225,8 @@ def test_a_known_child_graph_that_has_other_work_now(exporter, job, how):
 
 
 def test_a_copy_node_that_changes_its_size(exporter, job):
-    memory = job.cuMemAlloc_v2(..., BLOCK)
-    graph = captured(job, ("cuMemcpyDtoDAsync_v2", memory, memory, 1))
+    stream, memory = job.cuStreamCreate(..., 0), job.cuMemAlloc_v2(..., BLOCK)
+    graph = job.capture(stream, ("cuMemcpyDtoDAsync_v2", memory, memory, 1, stream))
     executable = job.cuGraphInstantiateWithFlags(..., graph, 0)
     small, large = (("cuGraphExecMemcpyNodeSetParams", executable, first_node(job, graph),
                      copy_3d((DEVICE, memory), (DEVICE, memory), size, 1, 1, size), 0)
