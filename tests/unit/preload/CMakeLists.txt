@@ -1,4 +1,5 @@
 add_executable(preload_tests
+  activity_test.cpp
   call_time_test.cpp
   clock_offset_test.cpp
   collectives_test.cpp
@@ -21,7 +22,8 @@ add_executable(preload_tests
   sites_test.cpp
   state_test.cpp
   steps_test.cpp
-  time_split_test.cpp)
+  time_split_test.cpp
+  window_history_test.cpp)
 target_compile_definitions(preload_tests PRIVATE
   RECORDED_LAUNCHES="${CMAKE_CURRENT_SOURCE_DIR}/recorded_launches.txt")
 target_link_libraries(preload_tests PRIVATE shim_logic GTest::gmock GTest::gtest_main)

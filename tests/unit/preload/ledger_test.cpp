@@ -1,4 +1,4 @@
-// The causes of idle time, and the windows that keep them.
+// The causes of idle time.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -6,8 +6,6 @@
 #include "preload/progress/gpu_gaps.h"
 #include "preload/progress/idle_ledger.h"
 #include "preload/progress/start_up.h"
-#include "preload/progress/window_history.h"
-#include "preload/python/activity.h"
 
 namespace cupti_exporter {
 namespace {
@@ -270,139 +268,6 @@ TEST(StartUp, OutlastsLoadingButNotALoop) {
   EXPECT_EQ(looks(30, false), 2);
   EXPECT_EQ(looks(1, false), 10);
   EXPECT_EQ(looks(30, true), 20);
-}
-
-TEST(WindowHistory, KeepsAWeekWholeWithItsLatestSecondsAndTheEndsOfStartUpAndWork) {
-  WindowHistory history;
-  wire::SnapshotT snapshot;
-  wire::ProgressT& progress = *(snapshot.progress = std::make_unique<wire::ProgressT>());
-  for (auto* calls : {&progress.allocator, &progress.warm_up_loads, &progress.later_loads,
-                      &progress.host_exchanges}) {
-    *calls = std::make_unique<wire::Calls>();
-  }
-  const auto pass = [&](int count, Nanos each, bool starting, std::uint64_t launches) {
-    for (int at = 0; at < count; ++at) {
-      wire::WindowT window;
-      window.wall_ns = each;
-      window.starting = starting;
-      window.launches = launches;
-      progress.pause_ns += 7;
-      snapshot.windows.clear();
-      history.Add(std::move(window), snapshot);
-      history.Fill(snapshot);
-    }
-  };
-  pass(30, kSecond, true, 1);
-  pass(1000, 600 * kSecond, false, 1);
-  pass(300, kSecond, false, 1);
-  EXPECT_EQ(snapshot.windows.size(), WindowHistory::kMostWindows);
-  EXPECT_LE(snapshot.windows[WindowHistory::kMostWindows - 3]->wall_ns, 2 * kSecond);
-  pass(500, kSecond, false, 0);
-
-  std::map<std::string, std::uint64_t> sums;
-  for (const auto& window : snapshot.windows) {
-    sums[window->starting       ? "starting"
-         : window->launches > 0 ? "work"
-                                : "rest"] += window->wall_ns / kSecond;
-    sums["pause"] += window->pause_ns;
-  }
-  EXPECT_EQ(sums, (std::map<std::string, std::uint64_t>{
-                      {"starting", 30}, {"work", 600'300}, {"rest", 500}, {"pause", 7 * 1830}}));
-}
-
-TEST(WindowHistory, GivesALateSampleToTheWindowsOfItsTime) {
-  WindowHistory history;
-  wire::SnapshotT snapshot;
-  wire::ProgressT& progress = *(snapshot.progress = std::make_unique<wire::ProgressT>());
-  for (auto* calls : {&progress.allocator, &progress.warm_up_loads, &progress.later_loads,
-                      &progress.host_exchanges}) {
-    *calls = std::make_unique<wire::Calls>();
-  }
-  for (int second = 0; second < 4; ++second) {
-    wire::WindowT window;
-    window.wall_ns = kSecond;
-    history.Add(std::move(window), snapshot);
-  }
-  UsageSpan sample{101'750 * kMillisecond, 102'750 * kMillisecond, {}};
-  sample.usage.joules = 400;
-  history.Spread(sample, 104 * kSecond);
-  history.Fill(snapshot);
-  std::vector<double> joules;
-  joules.reserve(snapshot.windows.size());
-  for (const auto& each : snapshot.windows)
-    joules.push_back(each->usage ? each->usage->joules : -1);
-  EXPECT_EQ(joules, (std::vector<double>{-1, 100, 300, -1}));
-}
-
-TEST(WindowHistory, LeavesASuspensionOutOfWhatHooksHaveTimed) {
-  WindowHistory history;
-  wire::SnapshotT snapshot;
-  wire::ProgressT& progress = *(snapshot.progress = std::make_unique<wire::ProgressT>());
-  for (auto* calls : {&progress.allocator, &progress.warm_up_loads, &progress.later_loads})
-    *calls = std::make_unique<wire::Calls>();
-  snapshot.steps = std::make_unique<wire::StepsT>();
-  snapshot.steps->basis = "nvtx";
-  wire::HistogramT& steps = *(snapshot.steps->durations = std::make_unique<wire::HistogramT>());
-  steps.counts = {0};
-  const auto second_with = [&](std::uint64_t call) {
-    ++steps.counts[0];
-    steps.sum_ns = snapshot.sync_wait_ns += call;
-    progress.host_exchanges = std::make_unique<wire::Calls>(1, steps.sum_ns);
-    wire::WindowT window;
-    window.wall_ns = kSecond;
-    snapshot.windows.clear();
-    history.Add(std::move(window), snapshot);
-    history.Fill(snapshot);
-    const wire::WindowT& last = *snapshot.windows.back();
-    return std::tuple(last.sync_waits->total_ns(), last.exchange_ns, last.timed_steps != nullptr);
-  };
-  second_with(7);
-  progress.suspended_ns = 100 * kSecond;
-  EXPECT_EQ(second_with(7), std::tuple(7, 7, false));
-  EXPECT_EQ(second_with(100 * kSecond + 7), std::tuple(7, 7, false));
-  EXPECT_EQ(second_with(7), std::tuple(7, 7, true));
-}
-
-// Takes paths, innermost first, each with its function after a space. A leading @ is a package's.
-Activity ActivityOf(std::initializer_list<std::string> frames, bool collecting = false) {
-  python::ActivityChoice choice;
-  for (std::string path : frames) {
-    const std::string function = path.substr(path.rfind(' ') + 1);
-    path.resize(path.rfind(' '));
-    if (path.starts_with('@')) path.replace(0, 1, "/env/lib/python3.12/site-packages/");
-    if (path.starts_with('%')) path.replace(0, 1, "/env/lib/python3.12/");
-    choice.Add(path, python::ActivityChoice::NeedsFunction(path) ? function : "");
-  }
-  return choice.Result(collecting);
-}
-
-TEST(ActivityChoice, TheOutermostFrameThatTellsDecides) {
-  using enum Activity;
-  const std::string loader = "@torch/utils/data/dataloader.py __next__";
-  const std::string compiler = "@torch/_dynamo/convert_frame.py __call__";
-  const std::string importing = "<frozen importlib._bootstrap> _find_and_load";
-  EXPECT_EQ(ActivityOf({"@torch/serialization.py save", "data.py __getitem__", loader, "a.py f"}),
-            kInput);
-  EXPECT_EQ(ActivityOf({"%selectors.py select", "%multiprocessing/queues.py get", loader}), kInput);
-  EXPECT_EQ(ActivityOf({"%shutil.py rmtree", "@transformers/trainer.py _save_checkpoint"}),
-            kCheckpoint);
-  EXPECT_EQ(ActivityOf({"a.py save_checkpoint"}), kCheckpoint);
-  EXPECT_EQ(ActivityOf({"@torch/serialization.py load", "a.py f"}), kOther);
-  EXPECT_EQ(ActivityOf({"@torch/utils/checkpoint.py save_on_cpu", "checkpoint/a.py f"}), kOther);
-  EXPECT_EQ(ActivityOf({"@triton/backends/nvidia/driver.py __call__", "a.py f"}), kOther);
-  EXPECT_EQ(ActivityOf({compiler, importing, "a.py f"}), kOther);
-  EXPECT_EQ(ActivityOf({importing, compiler, "a.py f", importing}), kCompile);
-  EXPECT_EQ(ActivityOf({loader, "a.py f"}, true), kCollector);
-  EXPECT_EQ(ActivityOf({compiler, "a.py f"}, true), kCompile);
-}
-
-TEST(ActivityChoice, AnEventLoopIsIdleOnlyWithNothingInsideIt) {
-  using enum Activity;
-  const std::string loop = "%asyncio/base_events.py _run_once";
-  EXPECT_EQ(ActivityOf({"%selectors.py select", loop, "serve.py main"}), kEventLoop);
-  EXPECT_EQ(ActivityOf({"%threading.py wait", "%queue.py get", "/tmp/ipykernel_7/1.py f", loop}),
-            kBlocked);
-  EXPECT_EQ(ActivityOf({"@tokenizers/a.py encode", loop}), kOther);
 }
 
 }  // namespace
