@@ -68,8 +68,25 @@ def _own_row(name: str, bare: list[float], sampled: list[float]) -> dict[str, st
             "target": "2", "verdict": change.verdict(2)}
 
 
-def _own_figures(stage: Stage, busy: int, spans: dict[str, int]) -> dict[str, list[float]]:
-    """From one set of fresh processes: for each figure, the middle bare and sampled process."""
+def _count_uncertain(stage: Stage, sampled: list[Worker]) -> int:
+    """Few launches behind a job's own events are timed, so a process may keep no sample.
+
+    Its readings still count, since it did time them. The others must have GPU times.
+    """
+    scrape = stage.settled_scrape()
+    others = [worker for worker in sampled if not scrape.select(
+        "cupti_exporter_source_state", pid=worker.pid, reason="samples_too_uncertain")]
+    for worker in others:
+        stage.confirm(worker, scrape)
+    return len(sampled) - len(others)
+
+
+def _own_figures(stage: Stage, busy: int,
+                 spans: dict[str, int]) -> tuple[dict[str, list[float]], int]:
+    """From one set of fresh processes: for each figure, the middle bare and sampled process.
+
+    With them comes the number of processes that kept no sample.
+    """
     workers = _started(stage, [BARE, SAMPLED] * _OWN_PROCESSES, {})
     figures = {}
     for span, launches in spans.items():
@@ -86,22 +103,24 @@ def _own_figures(stage: Stage, busy: int, spans: dict[str, int]) -> dict[str, li
                                                            median(values[1::2])]
     for worker in workers:
         worker.finish()
-    stage.confirm(workers[1], stage.settled_scrape())
-    return figures
+    return figures, _count_uncertain(stage, workers[1::2])
 
 
 def run_own_timings(benchmark: Benchmark, stage: Stage) -> None:
-    rows = []
+    def report(title: str, rows: list[dict[str, str]], uncertain: int, sets: int) -> None:
+        benchmark.report.table(f"What a job reads between its own events, {title} ({uncertain} of "
+                               f"{sets * _OWN_PROCESSES} processes kept no sample)", rows)
+
     spans = {"first": _OWN_LAUNCHES, "next": 10 * _OWN_LAUNCHES}
     # On an idle stream the readings hold the host's jitter.
-    for title, busy, count in (("Behind other work", 1, 3), ("On an idle stream", 0, 8)):
-        sets = [_own_figures(stage, busy, spans)
-                for _ in range(max(int(count * benchmark.scale), 2))]
-        rows += [_own_row(f"{title}, {name}", [each[name][0] for each in sets],
-                          [each[name][1] for each in sets]) for name in sets[0]]
+    for title, busy, count in (("behind other work", 1, 3), ("on an idle stream", 0, 8)):
+        sets, uncertain = zip(*(_own_figures(stage, busy, spans)
+                                for _ in range(max(int(count * benchmark.scale), 2))))
+        report(title, [_own_row(name, [each[name][0] for each in sets],
+                                [each[name][1] for each in sets]) for name in sets[0]],
+               sum(uncertain), len(sets))
 
     workers = _started(stage, [BARE, SAMPLED] * _OWN_PROCESSES, {}, torch=True)
     medians = [median(worker.ask("do_bench")["step_ns"]) for worker in workers]
-    rows.append(_own_row("Triton's do_bench: median", medians[::2], medians[1::2]))
-    stage.confirm(workers[1], stage.settled_scrape())
-    benchmark.report.table("What a job reads between its own events", rows)
+    report("under Triton's do_bench", [_own_row("median", medians[::2], medians[1::2])],
+           _count_uncertain(stage, workers[1::2]), 1)
