@@ -70,7 +70,8 @@ def test_a_loop_that_sleeps_30_percent_is_that_idle(run, mode):
         job.wait_for_stdout("ready", START_SECONDS)
         time.sleep(1)
         started, before = time.monotonic(), job.scrape()
-        time.sleep(4)
+        # A scrape may be off by the 80 ms of work in the queue, which must be small beside this.
+        time.sleep(12)
         elapsed, after = time.monotonic() - started, job.scrape()
         assert job.finish() == 0, job.stderr
     states = rises(before, after, "cuda_gpu_time_seconds_total", "state")
