@@ -1,6 +1,7 @@
 #include "exporter/analysis/sites.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 
@@ -31,6 +32,20 @@ std::vector<SiteShare> SitesIn(std::span<const wire::SnapshotT* const> snapshots
   std::ranges::stable_sort(sites, std::greater(), [](const SiteShare& site) {
     return std::pair(site.name != kOtherLabel, site.amount);
   });
+  return sites;
+}
+
+std::vector<SiteShare> WaitsAfterStartUp(const wire::SnapshotT& snapshot) {
+  double early = 0;
+  for (const auto& window : snapshot.windows) {
+    if (window->starting && window->sync_waits)
+      early += static_cast<double>(window->sync_waits->count());
+  }
+  std::vector<SiteShare> sites = SitesIn(std::array{&snapshot}, &wire::SnapshotT::wait_sites);
+  std::erase_if(sites, [&](const SiteShare& site) { return site.amount <= early; });
+  double all = 0;
+  for (SiteShare& site : sites) all += site.amount -= early;
+  for (SiteShare& site : sites) site.share = site.amount / all;
   return sites;
 }
 

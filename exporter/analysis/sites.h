@@ -23,6 +23,10 @@ struct SiteShare {
 // Added up over the snapshots, which it points into. The largest comes first, and `other` last.
 std::vector<SiteShare> SitesIn(std::span<const wire::SnapshotT* const> snapshots, SiteTable table);
 
+// The lines that have waited for the GPU since start-up, in the same order. Waits are counted by
+// line only as a whole, so each amount is the least that the line can have.
+std::vector<SiteShare> WaitsAfterStartUp(const wire::SnapshotT& snapshot);
+
 // The snapshot's progress, if that has a line at which the job stands. A launcher has no GPU.
 inline const wire::ProgressT* StandsAtSite(const wire::SnapshotT& snapshot) {
   const wire::ProgressT* progress = snapshot.progress.get();

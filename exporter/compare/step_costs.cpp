@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "exporter/analysis/sites.h"
 #include "exporter/analysis/totals.h"
 #include "snapshot/layout.h"
 
@@ -34,12 +35,24 @@ struct BusyTime {
   double in_all = 0;
 };
 
+// The idle time after waits lies at whichever lines refill the queue, which are not to blame.
+void ChargeWaitingLines(const wire::SnapshotT& snapshot, double idle, Lines& lines) {
+  if (idle == 0) return;
+  for (const analysis::SiteShare& site : analysis::WaitsAfterStartUp(snapshot)) {
+    if (site.name == kOtherLabel) continue;
+    LineCosts& line = lines[std::string(site.name)];
+    line.causes[EnumNameIdleCause(wire::IdleCause::sync)] += idle * site.share;
+    if (line.library.empty()) line.library = site.library;
+  }
+}
+
 // `step` is this rank's part of the mean step.
 BusyTime AddCauses(const SteadySteps& rank, double step, bool by_cause, StepCosts& costs) {
   const std::vector<const Stretch*> stretches = TypicalStretches(rank);
   double time = 0;
   for (const Stretch* stretch : stretches) time += stretch->time;
   BusyTime busy;
+  double after_waits = 0;
   for (const Stretch* stretch : stretches) {
     const analysis::Span span(stretch->windows);
     const double scale = step * stretch->time / time / span.split.total();
@@ -56,6 +69,10 @@ BusyTime AddCauses(const SteadySteps& rank, double step, bool by_cause, StepCost
       for (const auto& row : window->idle) {
         const std::string cause = EnumNameIdleCause(row->cause);
         costs.causes[cause] += scale * static_cast<double>(row->total_ns);
+        if (row->cause == wire::IdleCause::sync) {
+          after_waits += scale * static_cast<double>(row->total_ns);
+          continue;
+        }
         if (row->site.empty() || row->site == kOtherLabel) continue;
         LineCosts& line = costs.lines[row->site];
         line.causes[cause] += scale * static_cast<double>(std::min(row->site_ns, row->total_ns));
@@ -63,6 +80,7 @@ BusyTime AddCauses(const SteadySteps& rank, double step, bool by_cause, StepCost
       }
     }
   }
+  ChargeWaitingLines(rank.verdict().snapshot(), after_waits, costs.lines);
   return busy;
 }
 

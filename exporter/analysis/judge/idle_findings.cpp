@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "exporter/analysis/judge/rules.h"
-#include "exporter/analysis/sites.h"
 #include "exporter/base/units.h"
 #include "snapshot/stopped.h"
 
@@ -141,16 +140,6 @@ std::optional<Finding> OfCause(const Case& job, const Span& span, const CauseRul
   return finding;
 }
 
-std::string SiteOfWaits(const Case& job) {
-  const std::vector<SiteShare> sites =
-      SitesIn(std::array{&job.snapshot()}, &wire::SnapshotT::wait_sites);
-  const wire::IdleT* recent = job.span.SiteOf(IdleCause::sync, kLeastPartOfSite);
-  if (recent != nullptr && std::ranges::count(sites, recent->site, &SiteShare::name) > 0)
-    return recent->site;
-  const bool stands_out = !sites.empty() && PartsOf(sites.front().name);
-  return stands_out ? std::string(sites.front().name) : "";
-}
-
 // The host is launching and the GPU still runs dry: because it keeps waiting, or is too slow.
 std::optional<Finding> OfShortGaps(const Case& job) {
   // Reading the loss is no fault, however short the step. A guessed step may be any inner loop.
@@ -173,9 +162,8 @@ std::optional<Finding> OfShortGaps(const Case& job) {
         fmt::format("The host waited for the GPU {} times a second{}, and so could not "
                     "queue work ahead. That left the GPU idle {} of the time.",
                     units::Amount(span.waits / span.wall * 1e9), per_step, units::Percent(share)),
-        SiteOfWaits(job)};
+        span.LineToBlame(IdleCause::sync, kLeastPartOfSite, job.snapshot())};
   }
-  const wire::IdleT* row = span.SiteOf(IdleCause::launch, 0.5);
   const double gpu_time = span.split.busy() / span.launches;
   return Finding{
       &kLaunchBound, share,
@@ -183,7 +171,7 @@ std::optional<Finding> OfShortGaps(const Case& job) {
                   "launch in {} on average, and then waited {} for the next.",
                   units::Percent(share), units::RoughTime(gpu_time),
                   units::RoughTime(share * span.wall / span.launches)),
-      row != nullptr ? row->site : ""};
+      span.LineToBlame(IdleCause::launch, 0.5, job.snapshot())};
 }
 
 }  // namespace

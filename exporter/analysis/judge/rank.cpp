@@ -89,9 +89,10 @@ std::optional<Standstill> StandstillOf(const Verdict& verdict, Time now) {
 Pace PaceOf(const wire::SnapshotT& snapshot, const Span& span) {
   Pace pace{span.CommunicationShare()};
   for (const wire::IdleCause cause : wire::EnumValuesIdleCause()) {
-    const wire::IdleT* row = span.SiteOf(cause, 0.5);
-    if (row == nullptr || span.ShareOf(cause) <= pace.at_site) continue;
-    pace.site = row->site;
+    if (span.ShareOf(cause) <= pace.at_site) continue;
+    std::string line = span.LineToBlame(cause, 0.5, snapshot);
+    if (line.empty()) continue;
+    pace.site = std::move(line);
     pace.at_site = span.ShareOf(cause);
   }
   if (!snapshot.nccl) return pace;

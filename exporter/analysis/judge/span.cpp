@@ -4,6 +4,7 @@
 #include <map>
 
 #include "exporter/analysis/judge/steady_migration.h"
+#include "exporter/analysis/sites.h"
 #include "exporter/processes/observation.h"
 #include "snapshot/stopped.h"
 
@@ -88,6 +89,18 @@ const wire::IdleT* Span::SiteOf(wire::IdleCause cause, double least_part) const 
   const bool enough = most != sites.end() && most->second.first >= least_part * with_site &&
                       with_site * 4 >= Of(cause).total;
   return enough ? most->second.second : nullptr;
+}
+
+std::string Span::LineToBlame(wire::IdleCause cause, double least_part,
+                              const wire::SnapshotT& snapshot) const {
+  const wire::IdleT* row = SiteOf(cause, least_part);
+  std::string idle_at = row != nullptr ? row->site : "";
+  if (cause != wire::IdleCause::sync) return idle_at;
+  // The counts are of the job's whole life, so a line that began to wait lately is not their first.
+  const std::vector<SiteShare> lines = WaitsAfterStartUp(snapshot);
+  const auto same = std::ranges::find(lines, idle_at, &SiteShare::name);
+  if (same != lines.end() && same->amount >= least_part * waits) return idle_at;
+  return !lines.empty() && PartsOf(lines.front().name) ? std::string(lines.front().name) : "";
 }
 
 Windows Latest(Windows windows, double time) {

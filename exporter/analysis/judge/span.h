@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -53,6 +54,11 @@ struct Span {
 
   // The row of the line that has at least that part of a cause, or null.
   const wire::IdleT* SiteOf(wire::IdleCause cause, double least_part) const;
+
+  // That line, or empty. The idle time of `sync` lies at whichever lines refill the queue, so for
+  // that cause it is the line that waits.
+  std::string LineToBlame(wire::IdleCause cause, double least_part,
+                          const wire::SnapshotT& snapshot) const;
 
   Windows windows;
   double wall = 0;

@@ -68,7 +68,8 @@ std::optional<std::size_t> StartOfSlowdown(Windows windows) {
 }
 
 // Says where the added time of a step goes.
-void ExplainSlowdown(const Span& before, const Span& after, Finding& finding) {
+void ExplainSlowdown(const wire::SnapshotT& snapshot, const Span& before, const Span& after,
+                     Finding& finding) {
   if (!before.has_gpu_time() || !after.has_gpu_time()) return;
   const double added = after.MeanStep() - before.MeanStep();
   const auto part = [&](double then, double now) {
@@ -99,8 +100,7 @@ void ExplainSlowdown(const Span& before, const Span& after, Finding& finding) {
     const double rise = part(before.Of(cause).total, after.Of(cause).total);
     if (rise <= most) continue;
     most = rise;
-    const wire::IdleT* row = after.SiteOf(cause, kLeastPartOfSite);
-    finding.site = row != nullptr ? row->site : "";
+    finding.site = after.LineToBlame(cause, kLeastPartOfSite, snapshot);
   }
 }
 
@@ -123,7 +123,7 @@ std::optional<Finding> Slower(const Case& job) {
                   work[*start - 1]->last_step,
                   units::Percent(after.MeanStep() / before.MeanStep() - 1),
                   units::RoughTime(after.MeanStep()), units::RoughTime(before.MeanStep()))};
-  ExplainSlowdown(before, after, finding);
+  ExplainSlowdown(snapshot, before, after, finding);
   return finding;
 }
 

@@ -137,6 +137,20 @@ TEST(Comparing, AKernelThatWasNeverTimedIsNotNew) {
   EXPECT_THAT(Compared(a, b).kernels, ElementsAre(testing::Field(&Difference::name, "gemm")));
 }
 
+TEST(Comparing, AnAddedWaitIsChargedToTheLineThatWaitsInTheLoop) {
+  const Second loading = Second().Steps(0).Waits(2000).With([](auto& of) { of.starting = true; });
+  const Second waiting = Second().Steps(80).Waits(80).Idle(IdleCause::sync, 0.2, "a.py:9 update");
+  MadeUpJob a;
+  a.For(1, loading).For(10, Second().Waits(0)).WaitedAt("a.py:1 load", 2000);
+  MadeUpJob b;
+  b.For(1, loading).For(40, waiting).WaitedAt("a.py:1 load", 2000).WaitedAt("a.py:8 log", 3200);
+  for (MadeUpJob* job : {&a, &b}) Append(job->snapshot.idle_sites).name = "a.py:1 load";
+  const Comparison comparison = Compared(a, b);
+  EXPECT_EQ(comparison.causes.at(0).site, "a.py:8 log");
+  ASSERT_THAT(comparison.sites, ElementsAre(testing::Field(&Difference::name, "a.py:8 log")));
+  EXPECT_NEAR(comparison.sites[0].change(), 0.2e9 / 80, 1);
+}
+
 TEST(Comparing, TheCauseOnASlowRankComesBeforeTheOthersWaitForIt) {
   std::vector<ObservedProcess> even;
   std::vector<ObservedProcess> uneven;

@@ -110,6 +110,23 @@ TEST(Findings, ShortGapsAreTheWaitsOnlyIfAStepHasSeveral) {
   EXPECT_EQ(IdsWith(both.Waits(399)), "launch_bound");
 }
 
+TEST(Findings, IdleTimeAfterWaitsIsBlamedOnALineThatMakesThem) {
+  const Second waiting = Second().Waits(1000).Idle(IdleCause::sync, 0.3, "a.py:9 update");
+  const auto line_with = [&](std::uint64_t waits_in_update) {
+    MadeUpJob job;
+    job.For(10, waiting).WaitedAt("a.py:8 log", 50'000).WaitedAt("a.py:9 update", waits_in_update);
+    return Judged(job).first().site;
+  };
+  EXPECT_EQ(line_with(4), "a.py:8 log");
+  EXPECT_EQ(line_with(9000), "a.py:9 update");
+
+  MadeUpJob slowing;
+  slowing.For(23).For(5, Second().Steps(50).Idle(IdleCause::sync, 0.5, "a.py:9 update"));
+  const Judged judged(slowing.WaitedAt("a.py:8 log", 2800));
+  ASSERT_EQ(judged.Ids(), "slower");
+  EXPECT_EQ(judged.first().site, "a.py:8 log");
+}
+
 TEST(Findings, GpusThatTakeTurnsAreNotLaunchBound) {
   EXPECT_EQ(IdsWith(Second().With([](wire::WindowT& window) {
               *window.split = {kWindowNs, 0, 0, 3 * kWindowNs};
@@ -134,8 +151,8 @@ TEST(Findings, ASlowdownIsToldWithItsStepItsSideAndItsLine) {
 
 TEST(Findings, ASlowdownThatTwoLinesShareEvenlyNamesTheLarger) {
   const auto led_by = [](const std::string& line, std::uint64_t percent) {
-    return Second().Steps(50).Idle(IdleCause::sync, 0.5, line).With([&](wire::WindowT& window) {
-      wire::IdleT& row = IdleRow(window, IdleCause::sync);
+    return Second().Steps(50).Idle(IdleCause::host, 0.5, line).With([&](wire::WindowT& window) {
+      wire::IdleT& row = IdleRow(window, IdleCause::host);
       row.site_ns = row.total_ns * percent / 100;
     });
   };

@@ -88,6 +88,12 @@ class MadeUpJob {
     }
     return *this;
   }
+  MadeUpJob& WaitedAt(const std::string& site, std::uint64_t times) {
+    wire::SiteT& row = Append(snapshot.wait_sites);
+    row.name = site;
+    row.calls = times;
+    return *this;
+  }
   MadeUpJob& Quiet(std::uint64_t seconds, const std::string& blocked_in = "") {
     snapshot.progress->last_launch_age_ns = seconds * kWindowNs;
     snapshot.progress->blocked_ns = blocked_in.empty() ? 0 : seconds * kWindowNs;
