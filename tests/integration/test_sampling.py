@@ -1,12 +1,22 @@
 """Sampled mode's estimates, against the stand-in's known durations."""
 
+import itertools
+import os
+
 import pytest
 from pytest import approx
 
 from .driver_types import PAGEABLE
 from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE, kernel_blocks
 from .remote_job import launch_call
-from .sampled import PATIENT_BLOCKS, SYNCHRONIZE, TOLERANCE, launch_until_timed, rounds_until_timed
+from .sampled import (
+    PATIENT_BLOCKS,
+    SYNCHRONIZE,
+    TOLERANCE,
+    launch_until_timed,
+    rounds_until_timed,
+    timed_launches,
+)
 
 
 @pytest.fixture
@@ -90,6 +100,22 @@ def test_a_kernel_that_first_runs_between_windows_gets_its_time(job, training):
     rounds = training.rounds_until(lambda scrape: "late" in kernel_blocks(scrape), calls)
     final = training.finish()
     assert kernel_blocks(final)["late"] == approx(rounds * PATIENT_BLOCKS, rel=TOLERANCE)
+
+
+def test_a_new_kernel_gets_its_time_when_the_poller_has_used_its_allowance(exporter, start_job):
+    job = start_job(mode="sampled", overhead_budget="0.01%", max_kernels=1000)
+    os.sched_setaffinity(job.pid, {min(os.sched_getaffinity(0))})  # For the smallest allowance.
+    job.use_gpu()
+    # Only the poller's allowance keeps the second launch of new work from being timed.
+    for number in itertools.count():
+        before = timed_launches(job)
+        job.repeat(2, launch_call(job.kernel(f"early{number}"), 3000), SYNCHRONIZE)
+        if timed_launches(job) < before + 2:
+            break
+    job.launch("once", blocks=10 * PATIENT_BLOCKS)
+    job.cuCtxSynchronize()
+    scrape = exporter.wait_for_scrape(lambda scrape: "once" in kernel_blocks(scrape))
+    assert kernel_blocks(scrape)["once"] == approx(10 * PATIENT_BLOCKS, rel=TOLERANCE)
 
 
 def test_a_graphs_time_is_divided_as_in_its_eager_warm_up(exporter, job, training):

@@ -66,9 +66,13 @@ LaunchTimer::Choice LaunchTimer::ChooseFreely(ShapeHints& hints, bool for_timeli
   if (extra_samples > 0) hints.extra_samples = extra_samples - 1;
   if (is_long) ++long_launches_;
   if (for_timeline) return Choice::kWindow;
-  if (!poller_.has_allowance()) return Choice::kNone;
-  std::atomic<std::int64_t>& window = is_long ? long_window_left_ : window_left_;
-  if (window > 0 && window-- > 0) return Choice::kWindow;
+  if (poller_.has_allowance()) {
+    std::atomic<std::int64_t>& window = is_long ? long_window_left_ : window_left_;
+    if (window > 0 && window-- > 0) return Choice::kWindow;
+  } else if (hints.tried) {
+    // New work may be long, or never end, and the poller sees that even at its slowest.
+    return Choice::kNone;
+  }
   if (extra_samples == 0) return Choice::kNone;
   // Half of the allowance is kept for unmeasured work and for rare long work, which ask for few.
   const bool dispensable = extra_samples > ShapeHints::kFewExtraSamples &&
