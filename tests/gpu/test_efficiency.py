@@ -45,7 +45,8 @@ class Measured:
         seconds = "cuda_kernel_seconds_total"
         kernel = max(self.samples[-1].by(seconds, "kernel"), default="no kernel",
                      key=lambda name: self.gain(seconds, kernel=name))
-        each = " ".join(f"{scrape.total('cuda_device_tensor_active_ratio') or 0:.3f}@"
+        each = " ".join(f"{scrape.total('cuda_device_flop_utilization_ratio') or 0:.3f}="
+                        f"{scrape.total('cuda_device_tensor_active_ratio') or 0:.3f}@"
                         f"{(scrape.total('cuda_device_clock_hertz', clock='sm') or 0) / 1e6:.0f}"
                         for scrape in self.samples[1:])
         cycles = self.mean("hardware_events")
@@ -53,7 +54,8 @@ class Measured:
                 f"arithmetic {self.arithmetic:.2%}; "
                 f"tensor active {self.mean('tensor_active_seconds'):.2%}, "
                 + (f"{cycles / 1e6:.0f} MHz by counted cycles, " if cycles else "") +
-                f"{self.mean('energy_joules'):.0f} W, most in {kernel}\n  activity@MHz: {each}")
+                f"{self.mean('energy_joules'):.0f} W, most in {kernel}\n"
+                f"  utilisation=activity@MHz: {each}")
 
 
 @dataclass(frozen=True)
