@@ -100,7 +100,17 @@ std::string Span::LineToBlame(wire::IdleCause cause, double least_part,
   const std::vector<SiteShare> lines = WaitsAfterStartUp(snapshot);
   const auto same = std::ranges::find(lines, idle_at, &SiteShare::name);
   if (same != lines.end() && same->amount >= least_part * waits) return idle_at;
-  return !lines.empty() && PartsOf(lines.front().name) ? std::string(lines.front().name) : "";
+  if (lines.empty() || !PartsOf(lines.front().name)) return "";
+
+  // The first is to blame only for what it cannot have made while the job waited far less often.
+  double seldom = 0;
+  double often = 0;
+  for (const auto& window : snapshot.windows) {
+    if (window->starting || !window->sync_waits) continue;
+    const double count = Real(window->sync_waits->count());
+    (count * wall < least_part * waits * Real(window->wall_ns) ? seldom : often) += count;
+  }
+  return lines.front().amount - seldom >= least_part * often ? std::string(lines.front().name) : "";
 }
 
 Windows Latest(Windows windows, double time) {

@@ -127,6 +127,23 @@ TEST(Findings, IdleTimeAfterWaitsIsBlamedOnALineThatMakesThem) {
   EXPECT_EQ(judged.first().site, "a.py:8 log");
 }
 
+TEST(Findings, ALineThatHasLongReadTheLossIsNotBlamedForNewWaits) {
+  const Second waiting = Second().Waits(1100).Idle(IdleCause::sync, 0.3, "a.py:9 update");
+  const Second merged = Second().With([](wire::WindowT& window) {
+    for (int second = 1; second < 1000; ++second) Extend(window, Second().window());
+  });
+  const auto line_after = [&](int seconds) {
+    MadeUpJob job;
+    job.For(1, merged).For(seconds, waiting);
+    job.WaitedAt("a.py:8 log", 100'000 + 100 * seconds).WaitedAt("a.py:7 check", 1000 * seconds);
+    const Judged judged(job);
+    EXPECT_EQ(judged.Ids(), "frequent_syncs");
+    return judged.first().site;
+  };
+  EXPECT_EQ(line_after(60), "");
+  EXPECT_EQ(line_after(200), "a.py:7 check");
+}
+
 TEST(Findings, GpusThatTakeTurnsAreNotLaunchBound) {
   EXPECT_EQ(IdsWith(Second().With([](wire::WindowT& window) {
               *window.split = {kWindowNs, 0, 0, 3 * kWindowNs};
