@@ -135,7 +135,8 @@ TEST(Findings, ALineThatHasLongReadTheLossIsNotBlamedForNewWaits) {
   const auto line_after = [&](int seconds) {
     MadeUpJob job;
     job.For(1, merged).For(seconds, waiting);
-    job.WaitedAt("a.py:8 log", 100'000 + 100 * seconds).WaitedAt("a.py:7 check", 1000 * seconds);
+    job.WaitedAt("a.py:8 log", 100'000 + 100UL * seconds);
+    job.WaitedAt("a.py:7 check", 1000UL * seconds);
     const Judged judged(job);
     EXPECT_EQ(judged.Ids(), "frequent_syncs");
     return judged.first().site;
