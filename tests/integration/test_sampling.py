@@ -6,6 +6,8 @@ import os
 import pytest
 from pytest import approx
 
+from tests.support import wait_for
+
 from .driver_types import PAGEABLE
 from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE, kernel_blocks
 from .remote_job import launch_call
@@ -106,12 +108,15 @@ def test_a_new_kernel_gets_its_time_when_the_poller_has_used_its_allowance(expor
     job = start_job(mode="sampled", overhead_budget="0.01%", max_kernels=1000)
     os.sched_setaffinity(job.pid, {min(os.sched_getaffinity(0))})  # For the smallest allowance.
     job.use_gpu()
+    numbers = itertools.count()
+
     # Only the poller's allowance keeps the second launch of new work from being timed.
-    for number in itertools.count():
+    def leaves_new_work_untimed():
         before = timed_launches(job)
-        job.repeat(2, launch_call(job.kernel(f"early{number}"), 3000), SYNCHRONIZE)
-        if timed_launches(job) < before + 2:
-            break
+        job.repeat(2, launch_call(job.kernel(f"early{next(numbers)}"), 3000), SYNCHRONIZE)
+        return timed_launches(job) < before + 2
+
+    wait_for(leaves_new_work_untimed, "the poller to use its allowance")
     job.launch("once", blocks=10 * PATIENT_BLOCKS)
     job.cuCtxSynchronize()
     scrape = exporter.wait_for_scrape(lambda scrape: "once" in kernel_blocks(scrape))

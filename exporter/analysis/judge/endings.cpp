@@ -137,12 +137,11 @@ std::optional<Finding> StoppedEarlier(const Verdict& verdict) {
   const Span life(windows);
   const double share = life.ShareOf(wire::IdleCause::stopped);
   if (share < kMuchTime) return {};
-  const wire::IdleT* row = life.SiteOf(wire::IdleCause::stopped, 0.5);
   return Finding{
       &kNoProgress, share,
       fmt::format("For {} of the {} since its start-up, it held the GPU and made no progress.",
                   units::Percent(share), units::RoughTime(life.wall)),
-      row != nullptr ? row->site : "",
+      life.LineToBlame(wire::IdleCause::stopped, 0.5, verdict.snapshot()),
       "Find what it waited for there. If that is work that needs no GPU, move it to a job of its "
       "own."};
 }
