@@ -5,8 +5,6 @@
 #include <cstring>
 #include <utility>
 
-#include "device/gpm_cycles.h"
-
 namespace cupti_exporter {
 namespace {
 
@@ -121,7 +119,7 @@ std::optional<Readings> Gpm::Read() {
     put({metric.quantity}, ratio);
     if (metric.quantity == wire::Quantity::tensor_active) {
       const std::optional<double> cycles =
-          SmCyclesBetween(WordsOf(query->sample1), WordsOf(query->sample2), value / 100, seconds);
+          cycles_.Between(WordsOf(query->sample1), WordsOf(query->sample2), value / 100, seconds);
       if (cycles) put({wire::Quantity::sm_cycles}, *cycles);
     }
     if (metric.quantity != wire::Quantity::dram_active) continue;

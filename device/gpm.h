@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "device/gpm_cycles.h"
 #include "device/nvml.h"
 #include "snapshot/clock.h"
 
@@ -31,6 +32,7 @@ class Gpm final : public DeviceSource {
   OwnedSample earlier_;
   OwnedSample later_;
   Nanos taken_at_ = 0;
+  GpmCycles cycles_;
 };
 
 }  // namespace cupti_exporter

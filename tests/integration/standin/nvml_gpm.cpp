@@ -8,7 +8,7 @@
 #include "tests/integration/standin/nvml_device.h"
 
 struct nvmlGpmSample_st {
-  std::array<std::uint64_t, 64> words;  // As in driver 580.
+  std::array<std::uint64_t, 96> words;  // As in driver 580.
   standin::Usage usage;
   bool has_nvlink;
 };

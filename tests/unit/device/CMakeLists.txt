@@ -3,6 +3,7 @@ add_executable(device_tests
   device_meter_test.cpp
   election_test.cpp
   fork_gate_test.cpp
+  gpm_cycles_test.cpp
   permission_test.cpp
   supervised_source_test.cpp
   usage_feed_test.cpp)

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "device/gpm_cycles.h"
 #include "device/rated_peaks.h"
 
 namespace cupti_exporter {
@@ -74,33 +73,6 @@ TEST(RatedPeaks, GiveTheArithmeticOfARealGpuFromItsReadings) {
     EXPECT_NEAR(load.tensor_active * load.megahertz * 1e6 / peak.hertz, load.arithmetic, 0.02)
         << load.name;
   }
-}
-
-// What a sample of driver 580 gained on an H100 in 0.3 s of training, at 43.8% by arithmetic.
-TEST(GpmCycles, AreFoundWhereverTheyLieButOnlyBehindTheirTime) {
-  constexpr double kTensorActive = 0.52340921252959184;
-  const GpmWords earlier{};
-  GpmWords later{};
-  for (const auto& [at, gain] : {std::pair<int, std::uint64_t>{1, 300146688},
-                                 {20, 99024},
-                                 {21, 300146688},
-                                 {22, 59841866070},
-                                 {24, 54454275413},
-                                 {26, 19817752803},
-                                 {36, 31321783996},
-                                 {40, 31321782974}}) {
-    later.at(at) = gain;
-  }
-  const double rated = RatedPeakOf("NVIDIA H100 80GB HBM3").value_or(RatedPeak{}).cycles;
-  for (int moved = 0; moved < 3; ++moved) {
-    const double cycles = SmCyclesBetween(earlier, later, kTensorActive, 0.253).value_or(0);
-    EXPECT_NEAR(kTensorActive * cycles / rated, 0.438, 0.01);
-    std::ranges::rotate(later, later.end() - 3);
-  }
-  EXPECT_FALSE(SmCyclesBetween(earlier, later, kTensorActive, 1));
-  EXPECT_FALSE(SmCyclesBetween(earlier, later, kTensorActive + 1e-9, 0.253));
-  EXPECT_FALSE(SmCyclesBetween(earlier, later, 0, 0.253));
-  EXPECT_FALSE(SmCyclesBetween(later, later, kTensorActive, 0.1));
 }
 
 }  // namespace
