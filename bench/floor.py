@@ -15,7 +15,7 @@ _COMPARISONS = {
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
     (worker,) = stage.start([LIGHT], torch=True)
-    rows: dict[str, dict[str, str]] = {title: {"": title} for title in _COMPARISONS}
+    rows = benchmark.report.rows()
     seconds = _SECONDS * benchmark.scale
     for load in TORCH_LOADS:
         if not load.launch_bound or load.name not in benchmark.loads:
@@ -23,8 +23,10 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
         worker.ask("load", 0, load.name)
         confirm_rewiring(stage, worker)
         steps = worker.ask("floor", seconds, work_seconds=seconds)
+        row = {"load": load.name}
         for title, (more, less) in _COMPARISONS.items():
             added = typical([100 * (a - b) / bare
                              for a, b, bare in zip(steps[more], steps[less], steps["driver"])])
-            rows[title][f"{load.name}, %"] = f"{added:.2f}"
-    benchmark.report.table("The floor, in mode light", list(rows.values()))
+            row[f"{title}, %"] = f"{added:.2f}"
+        rows.append(row)
+    benchmark.report.table("The floor, in mode light", rows)

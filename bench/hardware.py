@@ -103,7 +103,7 @@ def _measure(benchmark: Benchmark, stage: Stage, tree: str) -> None:
 
     seconds = max(2, round(_SECONDS * benchmark.scale))
     without = _running_costs(stage, _NONE, seconds, tree) | {"start-up, ms": start_up[None]}
-    rows, data = [], dict[str, object]()
+    rows, data = benchmark.report.rows(), dict[str, object]()
     for source in _SOURCES:
         costs = _running_costs(stage, source, seconds, tree) | {"start-up, ms": start_up[source]}
         for figure, target in _TARGETS.items():
@@ -130,7 +130,7 @@ def run_between_processes(benchmark: Benchmark, stage: Stage) -> None:
             worker.receive()
             if source == "cupti" and not worker.has_mapped("libnvperf_host"):
                 raise worker.failure("did not start CUPTI's profiler")
-    rows = []
+    rows = benchmark.report.rows()
     for load in _LASTING_LOADS:
         timings = turns.prepare(stage, load)
         turns.measure(stage, load, benchmark.scale, timings)

@@ -50,7 +50,7 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
     workers = stage.start(benchmark.among(BARE, LIGHT, SAMPLED, EXACT))
     calls = [*((function, 1, 0.2) for function in _TRIVIAL_CALLS), (LAUNCH, 1, 1.2),
              (LAUNCH, 8, 1), (_SPACED_LAUNCH, 1, 2), (_UPLOAD, 1, 0.5)]
-    rows, data = [], {}
+    rows, data = benchmark.report.rows(), {}
     for function, threads, seconds in calls:
         call = function if threads == 1 else f"{function}, {threads} threads"
         targets = _TARGETS_NS.get(function, {})

@@ -2,9 +2,19 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 from .estimate import MISSED
+
+
+class _SavedRows(list[Mapping[str, object]]):
+    def __init__(self, save: Callable[[Mapping[str, object]], None]) -> None:
+        super().__init__()
+        self._save = save
+
+    def append(self, row: Mapping[str, object]) -> None:
+        super().append(row)
+        self._save({"row": row})
 
 
 class Report:
@@ -13,6 +23,10 @@ class Report:
         self._path = path
         self._results: list[Mapping[str, object]] = []
         self._save({"setup": setup})
+
+    def rows(self) -> list[Mapping[str, object]]:
+        """For a table that takes long to fill: each row is saved when it is appended."""
+        return _SavedRows(self._save)
 
     def table(self, title: str, rows: Sequence[Mapping[str, object]], data: object = None) -> None:
         """`data` is the measurements behind the rows; it goes to the file only."""

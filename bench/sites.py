@@ -20,7 +20,7 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
              for _ in loads]
     for worker in stage.workers:
         worker.receive()
-    rows = []
+    rows = benchmark.report.rows()
     for load, (reading, blind) in zip(loads, pairs):
         for worker in blind, reading:
             worker.ask("load", 0, load)

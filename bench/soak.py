@@ -63,7 +63,7 @@ def _flatness(readings: list[Reading]) -> dict[str, str]:
 
 
 def run(benchmark: Benchmark, stage: Stage) -> None:
-    rows, data = [], {}
+    rows, data = benchmark.report.rows(), {}
     for variant in benchmark.among(SAMPLED, EXACT):
         for title, load in _LOADS.items():
             with stage.surviving(variant):

@@ -108,7 +108,7 @@ def run(benchmark: Benchmark, stage: Stage) -> None:
             for variant in benchmark.among(*_SECONDS)]
     for worker in stage.workers:
         worker.receive()
-    rows, data = [], {}
+    rows, data = benchmark.report.rows(), {}
     for pairing, variant, teams in jobs:
         try:
             measured = [_measure(benchmark, stage, pairing, team) for team in teams]
