@@ -50,6 +50,7 @@ add_library(shim_logic STATIC
   gpu_time/events/hardware_queues.cpp
   gpu_time/events/launch_timing.cpp
   gpu_time/events/node_times.cpp
+  gpu_time/events/uncertain_samples.cpp
   identity/identity.cpp
   identity/launchers.cpp
   identity/lineage.cpp

@@ -151,7 +151,7 @@ Collector HealthCollector() {
       {"cupti_exporter_uncertain_samples_total",
        kCounter,
        {},
-       "Timed launches that mode sampled left out, because it did not see their start or end "
+       "Timed launches of which mode sampled has only bounds, as it did not see their start or end "
        "closely enough. Some are normal.",
        OfTracing(&wire::TracingT::uncertain_samples)},
       {"cupti_exporter_unpriced_launches",

@@ -32,27 +32,40 @@ void Raise(std::uint64_t& published, double value) {
 
 }  // namespace
 
+void Estimator::Count(ShapeId id, Nanos duration) {
+  const Shape& shape = shapes_[id];
+  Gpu& gpu = gpus_[shape.gpu];
+  Account& account = accounts_[id];
+  // A first run meets cold caches, so it sets the mean only until there is a second.
+  if (account.measured.count == 1) {
+    account.mean_duration = account.fresh_duration = {};
+    account.spread = {};
+  }
+  account.measured.Add(duration);
+  account.fresh_duration.sum += static_cast<double>(duration);
+  account.fresh_duration.weight += 1;
+  if (shape.kind == Shape::Kind::kKernel) {
+    const std::size_t bucket = DurationBucket(duration);
+    account.spread[bucket] += 1;
+    gpu.durations[bucket] += 1;
+  }
+}
+
+void Estimator::Assume(std::span<const Guess> guesses) {
+  for (const Guess& guess : guesses) {
+    Count(guess.shape, guess.duration);
+    Gpu& gpu = gpus_[shapes_[guess.shape].gpu];
+    (guess.duration >= kLongWork ? gpu.long_work : gpu.short_work).alone_ns +=
+        static_cast<double>(guess.duration);
+  }
+}
+
 void Estimator::Measure(std::span<const Record> records) {
   accounts_.resize(shapes_.size());
   for (const Record& record : records) {
-    const Shape& shape = shapes_[record.shape];
-    Gpu& gpu = gpus_[shape.gpu];
-    const auto duration = static_cast<double>(record.duration());
-    Account& account = accounts_[record.shape];
-    // A first run meets cold caches, so it sets the mean only until there is a second.
-    if (account.measured.count == 1) {
-      account.mean_duration = account.fresh_duration = {};
-      account.spread = {};
-    }
-    account.measured.Add(record.duration());
-    account.outlasts_calls |= record.outlasted_call;
-    account.fresh_duration.sum += duration;
-    account.fresh_duration.weight += 1;
-    if (shape.kind == Shape::Kind::kKernel) {
-      const std::size_t bucket = DurationBucket(record.duration());
-      account.spread[bucket] += 1;
-      gpu.durations[bucket] += 1;
-    }
+    Count(record.shape, record.duration());
+    accounts_[record.shape].outlasts_calls |= record.outlasted_call;
+    accounts_[record.shape].has_fresh_records = true;
   }
   MeasureBusyTime(records, true);
   MeasureBusyTime(records, false);
@@ -108,8 +121,8 @@ void Estimator::AccountFor(std::span<const std::uint64_t> launched, const Period
     const std::int64_t accounted_twice =
         std::min(-account.UnaccountedOf(account.launched), account.estimated);
     if (accounted_twice > 0) Book(id, -accounted_twice, account.last_charge);
-    const bool has_fresh_records = account.fresh_duration.weight > 0;
-    if (has_fresh_records) {
+    const bool has_fresh_records = std::exchange(account.has_fresh_records, false);
+    if (account.fresh_duration.weight > 0) {
       for (float& weight : account.spread) weight *= static_cast<float>(RecentMean::kKept);
     }
     if (IsWeighty(account, period.elapsed)) account.mean_duration.Lighten(kRefreshingSamples);
@@ -130,6 +143,7 @@ void Estimator::StartAfresh(std::span<const std::uint64_t> launched) {
     account.launched = account.launched_before = static_cast<std::int64_t>(launched[id]);
     account.written_off += account.UnaccountedOf(account.launched);
     account.mean_duration.Blend(account.fresh_duration);
+    account.has_fresh_records = false;
   }
   for (auto& [index, gpu] : gpus_) {
     gpu.timeline = {};

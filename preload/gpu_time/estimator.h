@@ -29,6 +29,12 @@ class Estimator {
   };
   using Mixes = std::map<ShapeId, Mix>;
 
+  // What stands in for the record of a launch; see UncertainSamples.
+  struct Guess {
+    ShapeId shape;
+    Nanos duration;
+  };
+
   struct Period {
     Nanos elapsed;
     bool all_timed;     // Records will come for these launches.
@@ -43,6 +49,9 @@ class Estimator {
   explicit Estimator(const Shapes& shapes) : shapes_(shapes), busy_states_(shapes) {}
 
   void Measure(std::span<const Record> records);
+
+  // These count as extra samples do, but do not make a shape's mean up to date.
+  void Assume(std::span<const Guess> guesses);
 
   // `launched` is the number of launches so far, by ShapeId.
   void AccountFor(std::span<const std::uint64_t> launched, const Period& period);
@@ -83,6 +92,7 @@ class Estimator {
     RecentMean mean_duration, fresh_duration;
     std::array<float, kDurationBuckets> spread{};  // Recent records, by bucket.
     std::uint8_t wanted = 0;
+    bool has_fresh_records = false;
     bool outlasts_calls = false;
 
     std::int64_t UnaccountedOf(std::int64_t launches) const {
@@ -105,6 +115,7 @@ class Estimator {
     double room_ns = 0;   // Wall time that unaccounted launches can have run in.
   };
 
+  void Count(ShapeId id, Nanos duration);
   void MeasureBusyTime(std::span<const Record> records, bool long_work);
   void MeasureGraphs(std::span<const Record> records);
   void AccountForGpu(std::uint8_t index, Gpu& gpu, const Period& period);

@@ -17,7 +17,7 @@ IdleLedger::Gpu& IdleLedger::GpuAt(std::uint8_t index) {
 void IdleLedger::Launched(LoggedLaunch& launch) {
   if (launch.shape >= shapes_.size()) return;
   const Shape& shape = shapes_[launch.shape];
-  const bool is_kernel = shape.kind == Shape::Kind::kKernel || shape.kind == Shape::Kind::kGraph;
+  const bool is_kernel = shape.computes();
   const Nanos duration = std::max<Nanos>(durations_.Launched(launch.shape), 1);
   latest_gpu_ = shape.gpu;
   const Nanos own_work = durations_.OwnWorkIn(launch.shape, duration);

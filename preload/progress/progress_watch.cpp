@@ -89,9 +89,7 @@ void ProgressWatch::LookAtNccl(std::span<const SiteNotes::Duration> durations) {
 
 // The acquire in size() makes the shape visible.
 bool ProgressWatch::RunsKernels(ShapeId id) const {
-  if (id >= process_.shapes.size()) return false;
-  const Shape::Kind kind = process_.shapes[id].kind;
-  return kind == Shape::Kind::kKernel || kind == Shape::Kind::kGraph;
+  return id < process_.shapes.size() && process_.shapes[id].computes();
 }
 
 void ProgressWatch::Follow(LoggedLaunch& launch) {

@@ -31,6 +31,7 @@ void SiteLedger::Follow(SiteNotes::Batch batch, Nanos now, bool last) {
   MoveTo(uncharged_launches_, batch.launches);
   ChargeCalls(now, last);
   for (const SiteNotes::Duration& duration : batch.durations) work_.Measured(duration);
+  for (const UncertainSample& sample : batch.uncertain) work_.Bounded(sample);
   while (!readings_.empty() && now - readings_.front().time > 2 * kLateReading)
     readings_.pop_front();
 }

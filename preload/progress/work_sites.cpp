@@ -39,35 +39,53 @@ void WorkSites::Measured(const SiteNotes::Duration& duration) {
   Join(duration.sample);
 }
 
+void WorkSites::Bounded(const UncertainSample& sample) {
+  samples_[sample.sample].bounds = sample;
+  Join(sample.sample);
+}
+
 void WorkSites::Join(std::uint32_t number) {
   const Sample& sample = samples_[number];
-  if (sample.line && sample.duration) {
-    RecentMean& fresh = shapes_[sample.shape].lines[*sample.line].fresh_duration;
-    fresh = {fresh.sum + static_cast<double>(*sample.duration), fresh.weight + 1};
+  if (sample.line && (sample.duration || sample.bounds)) {
+    const auto add = [](RecentMean& mean, Nanos time) {
+      mean = {mean.sum + static_cast<double>(time), mean.weight + 1};
+    };
+    Line& line = shapes_[sample.shape].lines[*sample.line];
+    if (sample.duration) add(line.fresh_duration, *sample.duration);
+    if (sample.bounds) {
+      add(line.least, sample.bounds->least);
+      add(line.most, sample.bounds->most);
+    }
     samples_.erase(number);
   }
   if (samples_.size() > kMostUnjoined) samples_.erase(samples_.begin());
 }
 
-// Returns the mean of all lines, for those that have none.
-double WorkSites::BlendDurations(OfShape& shape) {
+double WorkSites::Line::Duration(const RecentMean& of_all) const {
+  if (of_all.weight == 0) return 1;
+  const double mean = of_all.Or(0);
+  return duration.Or(std::clamp(mean, least.Or(mean), most.Or(mean)));
+}
+
+// Returns the mean of all lines.
+RecentMean WorkSites::BlendDurations(OfShape& shape) {
   RecentMean all;
   for (auto& [name, line] : shape.lines) {
     line.duration.Blend(line.fresh_duration);
     all = {all.sum + line.duration.sum, all.weight + line.duration.weight};
   }
-  return all.Or(1);
+  return all;
 }
 
 // The more of the new time was timed, the less the earlier launches matter. Extra samples are
 // mostly of a shape's first launches, on the lines of a warm-up, so they give way to those of
 // windows, unless the first window is small and has the same line.
-void WorkSites::BlendLaunches(OfShape& shape, double mean_ns) {
+void WorkSites::BlendLaunches(OfShape& shape, const RecentMean& of_all) {
   double timed_ns = 0;
   double in_windows = 0;
   double extra = 0;
   for (const auto& [name, line] : shape.lines) {
-    timed_ns += (line.in_windows + line.extra) * line.duration.Or(mean_ns);
+    timed_ns += (line.in_windows + line.extra) * line.Duration(of_all);
     in_windows += line.in_windows;
     extra += line.extra;
   }
@@ -101,9 +119,9 @@ void WorkSites::Divide(const std::vector<std::uint64_t>& gained_ns, Nanos now, b
   }
   for (auto& [id, shape] : shapes_) {
     if (shape.undivided_ns == 0) continue;
-    const double mean_ns = BlendDurations(shape);
-    BlendLaunches(shape, mean_ns);
-    const auto weight = [&](const Line& line) { return line.launches * line.duration.Or(mean_ns); };
+    const RecentMean of_all = BlendDurations(shape);
+    BlendLaunches(shape, of_all);
+    const auto weight = [&](const Line& line) { return line.launches * line.Duration(of_all); };
     double all = 0;
     for (const auto& [name, line] : shape.lines) all += weight(line);
     if (all == 0 && !last && now - shape.undivided_since <= kLongestUndivided) continue;

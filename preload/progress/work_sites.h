@@ -16,10 +16,11 @@ namespace cupti_exporter {
 // more than others. It reads no clock, and one thread calls it.
 class WorkSites {
  public:
-  // These two may come in either order. A launch with no site of its own has the line of the thread
+  // These three may come in any order. A launch with no site of its own has the line of the thread
   // that it works for or, if that was not read in time, counts where the shape's last such one did.
   void Launched(const SiteNotes::Launch& launch);
   void Measured(const SiteNotes::Duration& duration);
+  void Bounded(const UncertainSample& sample);
 
   // `gained_ns` is each shape's GPU time since the last call.
   void Divide(const std::vector<std::uint64_t>& gained_ns, Nanos now, bool last);
@@ -41,6 +42,10 @@ class WorkSites {
     double in_windows = 0;
     double extra = 0;
     RecentMean duration, fresh_duration;
+    RecentMean least, most;  // Of its uncertain samples.
+
+    // One that has kept no sample is taken to be like the others, as far as its bounds allow.
+    double Duration(const RecentMean& of_all) const;
   };
 
   struct OfShape {
@@ -55,11 +60,12 @@ class WorkSites {
     ShapeId shape = 0;
     std::optional<std::string> line;
     std::optional<Nanos> duration;
+    std::optional<UncertainSample> bounds;
   };
 
   void Join(std::uint32_t number);
-  static double BlendDurations(OfShape& shape);
-  static void BlendLaunches(OfShape& shape, double mean_ns);
+  static RecentMean BlendDurations(OfShape& shape);
+  static void BlendLaunches(OfShape& shape, const RecentMean& of_all);
 
   std::map<std::uint32_t, Sample> samples_;
   std::unordered_map<ShapeId, OfShape> shapes_;

@@ -31,6 +31,14 @@ struct Record {
   Nanos duration() const { return end - start; }
 };
 
+// A timed launch of a kernel or graph, of whose duration only wide bounds are known.
+struct UncertainSample {
+  ShapeId shape;
+  std::uint32_t sample;  // As in Record.
+  Nanos least;
+  Nanos most;
+};
+
 // Durations added up, with their extremes.
 struct Durations {
   std::uint64_t count = 0;

@@ -44,6 +44,7 @@ struct Shape {
   std::uint32_t
       subject;  // A kernel's name id, a copy's Direction, or the id of a graph's contents.
 
+  bool computes() const { return kind == Kind::kKernel || kind == Kind::kGraph; }
   bool runs_on_gpu() const {
     return kind != Kind::kCopy || Direction(subject) != Direction::kHostToHost;
   }

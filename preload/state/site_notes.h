@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "preload/state/shapes.h"
+#include "preload/state/record.h"
 #include "snapshot/clock.h"
 
 namespace cupti_exporter {
@@ -82,12 +82,14 @@ class SiteNotes {
     std::vector<Wait> waits;
     std::vector<Launch> launches;
     std::vector<Duration> durations;
+    std::vector<UncertainSample> uncertain;
   };
 
   void Add(Reading note) { Append(batch_.readings, std::move(note)); }
   void Add(Wait note) { Append(batch_.waits, std::move(note)); }
   void Add(Launch note) { Append(batch_.launches, std::move(note)); }
   void Add(Duration note) { Append(batch_.durations, note); }
+  void Add(UncertainSample note) { Append(batch_.uncertain, note); }
   Batch Take() {
     const std::lock_guard lock(mutex_);
     return std::exchange(batch_, {});

@@ -9,7 +9,7 @@ from .driver_types import INVALID_VALUE, NOT_READY, OUT_OF_MEMORY, PAGEABLE, mem
 from .guests import await_tracing
 from .machine import kernel_blocks
 from .remote_job import launch_call, nonzero
-from .sampled import BLOCKS, TOLERANCE, rounds_until_timed, timed_launches
+from .sampled import BLOCKS, SYNCHRONIZE, TOLERANCE, rounds_until_timed, timed_launches
 
 # In blocks: a kernel that outlasts the test.
 ENDLESS = 2_000_000_000
@@ -185,6 +185,22 @@ def test_launches_that_block_cost_only_their_samples(exporter, job):
     final = job.finish(exporter)
     assert final.total("cupti_exporter_uncertain_samples_total") >= 150
     assert kernel_blocks(final) == approx({"step": (150 + rounds) * 2000}, rel=TOLERANCE)
+
+
+def test_shorter_launches_that_lose_their_samples_are_not_priced_as_the_others(exporter, job):
+    longer, shorter = 327_000, 263_000  # These have one shape.
+    kernel = job.kernel("step")
+    kept = 0
+    while kept < 2:
+        job.repeat(1, launch_call(kernel, longer), SYNCHRONIZE)
+        job.seen_by(exporter)  # GPU times follow the counts.
+        scrape = job.seen_by(exporter)
+        launched = scrape.total("cuda_kernel_launches_total")
+        kept = launched - scrape.total("cupti_exporter_uncertain_samples_total")
+    job.standinBlockLaunches(1)
+    job.launch(kernel, times=10, blocks=shorter)
+    assert kernel_blocks(job.finish(exporter))["step"] == approx(
+        launched * longer + 10 * shorter, rel=TOLERANCE)
 
 
 def test_when_all_launches_block_times_are_absent_and_counts_go_on(exporter, job_in_mode):

@@ -99,8 +99,7 @@ void LaunchSample::Observe(Nanos returned) {
   timed_->idle_stream = seen.ready.past();
   seen.done = timed_->idle_stream ? Query(driver, timed_->after, seen.called)
                                   : Bounds{seen.ready.earliest, 0};
-  // No work ends that soon: the call waited for it, or this thread lost its core.
-  timed_->usable &= !seen.done.past();
+  timed_->ended_in_call = seen.done.past();
   timed_->follows = launches_->SwitchTo(timed_->stream) == timed_->stream &&
                     thread_.last_timed.Get() == thread_.launches.Get();
   thread_.last_timed.Set(thread_.launches.Get() + 1);

@@ -167,7 +167,7 @@ void LaunchTimer::Forget(Context closed) {
     } else if (entry.launches != nullptr) {
       entry.launches->gate().Pause();
       entry.launches->probes().Abandon();
-      entry.launches->Collect(harvest_.records, harvest_.tally);
+      entry.launches->Collect(harvest_.records, harvest_.uncertain, harvest_.tally);
     }
   }
   entries_ = rest;
@@ -216,9 +216,11 @@ LaunchTimer::Harvest LaunchTimer::Take() {
   harvest_.awaiting = false;
   for (const Entry& entry : *entries_) {
     if (entry.launches == nullptr) continue;
-    harvest_.awaiting |= entry.launches->Collect(harvest_.records, harvest_.tally);
+    harvest_.awaiting |=
+        entry.launches->Collect(harvest_.records, harvest_.uncertain, harvest_.tally);
   }
-  return {std::exchange(harvest_.records, {}), harvest_.tally, harvest_.awaiting};
+  return {std::exchange(harvest_.records, {}), std::exchange(harvest_.uncertain, {}),
+          harvest_.tally, harvest_.awaiting};
 }
 
 std::vector<TimedLaunches::Lasting> LaunchTimer::Lasting() {

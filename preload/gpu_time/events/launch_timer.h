@@ -63,6 +63,7 @@ class LaunchTimer {
 
   struct Harvest {
     std::vector<Record> records;
+    std::vector<UncertainSample> uncertain;
     RecordTally tally;
     bool awaiting = false;  // Some timed launches have not ended.
   };

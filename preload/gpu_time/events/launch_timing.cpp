@@ -39,15 +39,17 @@ Nanos LaunchTiming::duration() const {
   return std::max(end.middle() - start.middle(), kShortestDuration);
 }
 
+Nanos LaunchTiming::least_duration() const {
+  return std::max(end.earliest - start.latest, kShortestDuration);
+}
+
 bool LaunchTiming::precise() const {
-  // The error is at most half of the widths, and the truth may be that much shorter.
-  return start.width() + end.width() <= std::max(duration() / 11, 3 * kMicrosecond);
+  return start.width() + end.width() <= 2 * ErrorOfKept(duration());
 }
 
 Nanos LaunchTiming::rough_duration() const {
   constexpr Nanos kLongestGuess = 25 * kMicrosecond;
-  const Nanos at_least = std::max(end.earliest - start.latest, kShortestDuration);
-  return std::min(duration(), at_least + kLongestGuess);
+  return std::min(duration(), least_duration() + kLongestGuess);
 }
 
 Bounds StartOf(const LaunchObservation& seen, Nanos latency) {
@@ -116,7 +118,7 @@ Nanos NextShortest(Nanos shortest, const LaunchTiming& timing) {
   if (timing.precise()) {
     return shortest == 0 ? timing.duration() : std::min(timing.duration(), shortest * 51 / 50);
   }
-  const Nanos at_least = timing.end.earliest - timing.start.latest;
+  const Nanos at_least = timing.least_duration();
   if (shortest == 0) return at_least >= kWorthTheWait ? at_least : 0;
   // It may have ended while nobody polled, because it was expected to take longer.
   const bool may_be_shorter = timing.end.earliest - timing.start.earliest < shortest * 4 / 5;

@@ -42,13 +42,18 @@ struct LaunchObservation {
   Bounds probe{};    // The GPU had come to that probe.
 };
 
+// How far off a kept sample may be: 5%, or 1.5 µs if that is more. The truth may be the shorter.
+inline Nanos ErrorOfKept(Nanos duration) { return std::max<Nanos>(duration / 22, 1500); }
+
 struct LaunchTiming {
   Bounds start;
   Bounds end;
 
   Nanos duration() const;
 
-  // Whether the bounds put the duration within 5%, or within 1.5 µs if that is more.
+  Nanos least_duration() const;
+
+  // Whether the bounds put the duration within ErrorOfKept.
   bool precise() const;
 
   // For work of which nothing better is known. Wide bounds say only that nobody was looking.

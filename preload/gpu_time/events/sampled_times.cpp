@@ -84,6 +84,10 @@ void SampledTimes::Measure() {
     process_.site_notes.Add(SiteNotes::Duration{record.sample, record.duration()});
   }
   records_.insert(records_.end(), harvest.records.begin(), harvest.records.end());
+  for (const UncertainSample& sample : harvest.uncertain) {
+    process_.site_notes.Add(sample);
+    uncertain_.push_back(sample);
+  }
   // No record will come for a sample that was lost, or for a launch that was spared.
   closed_since_settled_ |=
       harvest.tally.dropped + harvest.tally.uncertain != tally_.dropped + tally_.uncertain;
@@ -97,7 +101,8 @@ GpuTimes SampledTimes::AccountFor(Estimator::Period period) {
   const std::vector<std::uint64_t> launched = process_.counters.LaunchesByShape(shapes.size());
   period.blocking_calls = process_.blocking_downloads.Totals();  // After the launches, for all.
   // All at once, so that short work meets the long work that ran beside it and finished later.
-  estimator_.Measure(std::exchange(records_, {}));
+  estimator_.Measure(records_);
+  estimator_.Assume(resolver_.Resolve(std::exchange(records_, {}), std::exchange(uncertain_, {})));
   estimator_.AccountFor(launched, period);
   GpuTimes times = estimator_.Totals();
   for (ShapeId id = 0; id < launched.size(); ++id) {
@@ -121,8 +126,7 @@ bool SampledTimes::HasMeasuredMainWork(const GpuTimes& times) const {
   bool computes = false;
   bool measured_any = false;
   for (ShapeId id = 0; id < launched.size(); ++id) {
-    const Shape::Kind kind = process_.shapes[id].kind;
-    const bool of_kernels = kind == Shape::Kind::kKernel || kind == Shape::Kind::kGraph;
+    const bool of_kernels = process_.shapes[id].computes();
     const bool measured = times.shapes[id].count > 0;
     if (of_kernels && measured) return true;
     computes |= of_kernels && launched[id] > 0;

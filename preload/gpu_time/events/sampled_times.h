@@ -3,6 +3,7 @@
 #include "preload/gpu_time/events/governor.h"
 #include "preload/gpu_time/events/launch_mix.h"
 #include "preload/gpu_time/events/launch_timer.h"
+#include "preload/gpu_time/events/uncertain_samples.h"
 #include "preload/gpu_time/time_books.h"
 #include "preload/state/process.h"
 #include "preload/state/time_source.h"
@@ -30,6 +31,7 @@ class SampledTimes final : public TimeSource {
   Estimator& estimator_;
   GraphShares& graph_shares_;
   LaunchMix mix_{process_.counters};
+  UncertainSamples resolver_;
 
   Nanos ticked_ = SteadyNow();
   Nanos settled_ = ticked_;
@@ -39,6 +41,7 @@ class SampledTimes final : public TimeSource {
   Nanos ticked_cost_ = 0;
   std::uint64_t ticked_long_launches_ = 0;
   std::vector<Record> records_;
+  std::vector<UncertainSample> uncertain_;
   Load ticked_load_;
   Load settled_load_;
   double calls_per_launch_ = 0;

@@ -89,7 +89,7 @@ void TimedLaunches::Add(TimedLaunch& launch) {
 
 void TimedLaunches::Free(TimedLaunch& launch) {
   launch.probe = nullptr;
-  launch.returned = launch.follows = launch.wants_probe = false;
+  launch.returned = launch.follows = launch.wants_probe = launch.ended_in_call = false;
   const std::lock_guard lock(mutex_);
   free_.push_back(&launch);
 }
@@ -165,7 +165,8 @@ void TimedLaunches::SendProbeIfDue(TimedLaunch& launch) {
 
 void TimedLaunches::Conclude(TimedLaunch& launch) {
   const LaunchTiming timing = TimingOf(launch.seen, latency_);
-  launch.usable &= launch.ran && !launch.doubtful;
+  const bool bounded = launch.usable && launch.ran && !launch.doubtful;
+  launch.usable = bounded && !launch.ended_in_call;
   const bool recorded = launch.usable && (timing.precise() || kKeepImpreciseSamples);
   ShapeHints& hints = shapes_.hints(launch.shape);
   if (launch.ran && !recorded)
@@ -186,6 +187,12 @@ void TimedLaunches::Conclude(TimedLaunch& launch) {
       records_.push_back({start, start + timing.duration(), launch.shape, 0, launch.alone,
                           launch.sample, launch.thread, launch.position,
                           launch.seen.done.earliest > launch.seen.returned + kSoonAfterCall});
+    } else if (bounded && shapes_[launch.shape].computes()) {
+      // Other work has its size in its shape.
+      const Nanos least = timing.least_duration();
+      const Nanos most = launch.ended_in_call ? launch.seen.done.latest - launch.seen.called
+                                              : timing.end.latest - timing.start.earliest;
+      uncertain_.push_back({launch.shape, launch.sample, least, std::max(most, least)});
     }
     if (launch.ran) ++(recorded ? tally_.records : tally_.uncertain);
     --pending_;
@@ -253,10 +260,13 @@ TimedLaunches::Outlook TimedLaunches::Poll() {
   return outlook;
 }
 
-bool TimedLaunches::Collect(std::vector<Record>& records, RecordTally& tally) {
+bool TimedLaunches::Collect(std::vector<Record>& records, std::vector<UncertainSample>& uncertain,
+                            RecordTally& tally) {
   const std::lock_guard lock(mutex_);
   records.insert(records.end(), records_.begin(), records_.end());
   records_.clear();
+  uncertain.insert(uncertain.end(), uncertain_.begin(), uncertain_.end());
+  uncertain_.clear();
   tally += std::exchange(tally_, {});
   return pending_ != 0;
 }

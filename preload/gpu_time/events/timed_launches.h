@@ -29,10 +29,13 @@ struct TimedLaunch {
   bool follows = false;      // The thread's launch before it was timed too, and on the same stream.
   bool wants_probe = false;  // If it has not ended by ProbeDue.
 
-  // These two have no meaning until `returned`. A blocking call is polled before it returns, and
+  // These three have no meaning until `returned`. A blocking call is polled before it returns, and
   // meanwhile the poller writes only `seen.ready`.
   bool ran = false;     // The driver took the work, and `after` is behind it.
   bool usable = false;  // Nothing but this work, and no wait, can lie between its start and end.
+  // No work ends that soon unless the call waited for it, or its thread lost its core. Nothing is
+  // then known of its start.
+  bool ended_in_call = false;
   std::atomic<bool> returned = false;
 
   // For whoever polls.
@@ -86,7 +89,8 @@ class TimedLaunches {
   void ListLasting(std::vector<Lasting>& lasting);
 
   // Returns whether any launch is still pending.
-  bool Collect(std::vector<Record>& records, RecordTally& tally);
+  bool Collect(std::vector<Record>& records, std::vector<UncertainSample>& uncertain,
+               RecordTally& tally);
 
  private:
   static constexpr Nanos kLongestDelay = 50 * kMillisecond;
@@ -120,6 +124,7 @@ class TimedLaunches {
   std::vector<TimedLaunch*> free_;
   std::vector<TimedLaunch*> added_;
   std::vector<Record> records_;
+  std::vector<UncertainSample> uncertain_;
   RecordTally tally_;
   std::vector<Lasting> lasting_;
   std::atomic<bool> any_added_ = false;

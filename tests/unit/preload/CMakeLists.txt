@@ -23,6 +23,7 @@ add_executable(preload_tests
   state_test.cpp
   steps_test.cpp
   time_split_test.cpp
+  uncertain_samples_test.cpp
   window_history_test.cpp)
 target_compile_definitions(preload_tests PRIVATE
   RECORDED_LAUNCHES="${CMAKE_CURRENT_SOURCE_DIR}/recorded_launches.txt")

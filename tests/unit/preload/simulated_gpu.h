@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "preload/gpu_time/estimator.h"
+#include "preload/gpu_time/events/uncertain_samples.h"
 
 namespace cupti_exporter {
 
@@ -28,6 +29,12 @@ class SimulatedGpu {
       running_.push_back({start, start + duration, shape, 0, timing == kExtra});
   }
 
+  // In a window, but its sample is too uncertain to keep.
+  void LaunchUncertain(ShapeId shape, Nanos duration, Nanos least, Nanos most) {
+    Launch(shape, duration, kUntimed);
+    uncertain_.push_back({shape, 0, least, most});
+  }
+
   // The first `timed` of them fall in a window.
   void LaunchMany(ShapeId shape, Nanos duration, int launches, int timed, int stream = 0) {
     for (int at = 0; at < launches; ++at) {
@@ -44,6 +51,7 @@ class SimulatedGpu {
     }
     period.awaiting = !running_.empty();
     estimator.Measure(finished);
+    estimator.Assume(resolver_.Resolve(finished, std::exchange(uncertain_, {})));
     estimator.AccountFor(launched_, period);
   }
   void PassSeconds(int seconds) {
@@ -67,6 +75,8 @@ class SimulatedGpu {
   std::map<int, Nanos> free_at_;
   std::vector<std::uint64_t> launched_;
   std::vector<Record> running_;
+  std::vector<UncertainSample> uncertain_;
+  UncertainSamples resolver_;
 };
 
 }  // namespace cupti_exporter

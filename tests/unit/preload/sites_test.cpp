@@ -144,6 +144,19 @@ TEST_F(WorkSitesTest, ALineThatLosesItsDurationsKeepsItsShare) {
             (ByLine{{"on an idle stream", 200}, {"queued", 600}, {"never seen", 200}}));
 }
 
+TEST_F(WorkSitesTest, ALineWithOnlyUncertainSamplesStaysWithinTheirBounds) {
+  const auto bounded = [&](const char* line, int least, int most) {
+    Time(line, kLost);
+    sites_.Bounded({0, sample_, least * kMillisecond, most * kMillisecond});
+  };
+  Time("kept", 15);
+  bounded("kept", 1, 2);
+  bounded("short", 3, 5);
+  bounded("long", 50, 60);
+  bounded("unseen", 0, 99);
+  EXPECT_EQ(Divide(1000), (ByLine{{"kept", 300}, {"short", 50}, {"long", 500}, {"unseen", 150}}));
+}
+
 TEST_F(WorkSitesTest, AWarmUpsLineGivesWay) {
   for (int launch = 0; launch < 16; ++launch) Time("warm-up", 1, true);
   Divide(16);
