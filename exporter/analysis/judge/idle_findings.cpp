@@ -183,7 +183,7 @@ void FindIdleCauses(const Case& job, Findings& findings) {
     std::optional<Finding> finding = OfCause(job, job.span, rule, findings);
     for (const double time : kLongerTimes) {
       if (finding || job.span.windows.size() == job.verdict.work.windows().size()) break;
-      const Span longer(Latest(job.verdict.work.windows(), time));
+      const Span longer = job.verdict.work.Sums(time);
       if (StillStalls(longer, rule.cause)) finding = OfCause(job, longer, rule, findings);
     }
     if (finding) findings.push_back(std::move(*finding));

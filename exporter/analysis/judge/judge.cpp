@@ -18,8 +18,7 @@ constexpr std::uint64_t kLongRest = 300'000'000'000;
 // The work to judge; or nothing, and then the verdict says why.
 std::optional<Span> SpanToJudge(Verdict& verdict) {
   const wire::SnapshotT& snapshot = verdict.snapshot();
-  const Windows work = verdict.work.windows();
-  const Span span(verdict.process->up ? Latest(work, kRecentTime) : work);
+  const Span span = verdict.process->up ? verdict.work.Sums(kRecentTime) : verdict.work.Sums();
   if (!HasCounts(snapshot) || (snapshot.windows.empty() && !snapshot.steady)) {
     verdict.why_not = "no steady work was measured";
   } else if (verdict.state.kind == StateKind::kSuspended) {

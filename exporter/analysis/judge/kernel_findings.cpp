@@ -42,7 +42,7 @@ KernelKind KernelsThat(bool (*match)(std::string_view), const Case& job) {
         kind.heaviest = row.get();
     }
   }
-  const Span work(job.verdict.work.windows());
+  const Span work = job.verdict.work.Sums();
   if (kind.heaviest == nullptr || !work.has_gpu_time()) return {};
   kind.of_kernels = time / all;
   // An autotuner tries such kernels at the start, so all that lies outside the work may be theirs.
@@ -153,23 +153,49 @@ std::optional<CopyRate> PageableRate(const wire::SnapshotT& snapshot) {
   return CopyRate{static_cast<double>(main->pageable_bytes) / time, all_pageable};
 }
 
+// The copies of a checkpoint are the checkpoint's.
+double PageableBytesOf(const wire::WindowT& window) {
+  return Saves(window) ? 0 : static_cast<double>(window.pageable_bytes);
+}
+
+// The bytes a nanosecond that it has reached in several steps, or in several windows if it has no
+// steps. One transfer, as when a model is moved to the host at the end, touches at most two steps.
+double RecurringPageableRate(const Span& span) {
+  std::map<std::uint64_t, double> by_step;
+  for (const auto& window : span.windows) {
+    double& most = by_step[span.steps > 0 ? window->last_step : by_step.size()];
+    const double wall = std::max(static_cast<double>(window->wall_ns), 1.0);
+    most = std::max(most, PageableBytesOf(*window) / wall);
+  }
+  std::vector<double> rates;
+  rates.reserve(by_step.size());
+  for (const auto& [step, rate] : by_step) rates.push_back(rate);
+  std::ranges::sort(rates, std::greater());
+  return rates[std::min<std::size_t>(kFewestStalls, rates.size()) - 1];
+}
+
 std::optional<Finding> PageableCopies(const Case& job) {
   // Scalars come back through pageable memory too, and pinning would not hasten them.
   constexpr double kLeastBytesPerSecond = 50 << 20;
   constexpr double kMuchCopying = 0.1;
   const Span& span = job.span;
-  // The copies of a checkpoint are the checkpoint's.
+  const double recurring_rate = RecurringPageableRate(span);
   double bytes = 0;
+  double recurring = 0;
   std::map<std::string_view, double> by_site;
   for (const auto& window : span.windows) {
-    if (Saves(*window)) continue;
-    bytes += static_cast<double>(window->pageable_bytes);
-    by_site[window->copy_site] += static_cast<double>(window->pageable_bytes);
+    const double part =
+        std::min(PageableBytesOf(*window), recurring_rate * static_cast<double>(window->wall_ns));
+    bytes += PageableBytesOf(*window);
+    recurring += part;
+    by_site[window->copy_site] += part;
   }
   const std::optional<CopyRate> rate = PageableRate(job.snapshot());
-  if (!rate || bytes / span.wall * 1e9 < kLeastBytesPerSecond) return {};
+  if (!rate || recurring / span.wall * 1e9 < kLeastBytesPerSecond ||
+      span.OfWall(recurring / rate->bytes_per_ns) < kMuchCopying) {
+    return {};
+  }
   const double share = span.OfWall(bytes / rate->bytes_per_ns);
-  if (share < kMuchCopying) return {};
   const auto most = std::ranges::max_element(by_site, {}, [](auto& each) { return each.second; });
   return Finding{
       &kPageableCopies, share,

@@ -40,7 +40,7 @@ bool LaunchOnOneGpu(const wire::SnapshotT& one, const wire::SnapshotT& other) {
 }
 
 double EndOfSpan(const ObservedProcess& process, const Span& span) {
-  double end = EndOfLife(process);
+  double end = EndOfLife(process) - span.shutdown;
   for (auto later = process.snapshot->windows.rbegin(); later->get() != span.windows.back().get();
        ++later) {
     end -= static_cast<double>((*later)->wall_ns);

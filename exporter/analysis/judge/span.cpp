@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "exporter/analysis/judge/steady_migration.h"
 #include "exporter/analysis/sites.h"
@@ -148,12 +149,14 @@ bool CompilesMuch(const wire::WindowT& window) {
   });
 }
 
-Span Work::Sums() const {
-  Span sums(windows_);
-  const double shutdown = std::min(sums.Of(wire::IdleCause::startup).total, sums.split.idle);
-  sums.wall *= 1 - sums.Share(shutdown);
+Span Work::Sums(double time) const {
+  Span sums(Latest(windows_, time));
+  Span::Cause& startup = sums.causes[static_cast<std::size_t>(wire::IdleCause::startup)];
+  const double idle = std::min(std::exchange(startup, {}).total, sums.split.idle);
+  sums.shutdown = sums.wall * sums.Share(idle);
+  sums.wall -= sums.shutdown;
   sums.last_rise = std::min(sums.last_rise, sums.wall);
-  sums.split.idle -= shutdown;
+  sums.split.idle -= idle;
   return sums;
 }
 

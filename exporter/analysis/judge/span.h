@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -62,6 +63,7 @@ struct Span {
 
   Windows windows;
   double wall = 0;
+  double shutdown = 0;  // What Work::Sums has taken off the end of `wall`.
   double steps = 0;
   double timed_steps = 0;
   double step_time = 0;
@@ -95,8 +97,9 @@ class Work {
 
   Windows windows() const { return windows_; }
 
-  // Their sums, less the interpreter's shutdown, which may fill most of the last one.
-  Span Sums() const;
+  // The sums of the latest windows that last that long, less the interpreter's shutdown, which may
+  // fill most of the last one.
+  Span Sums(double time = std::numeric_limits<double>::infinity()) const;
 
   // It has compiled throughout. Then `windows` begin at its first launch.
   bool never_steady() const { return never_steady_; }

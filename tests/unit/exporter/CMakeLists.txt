@@ -12,6 +12,7 @@ add_executable(exporter_tests
   kept_runs_test.cpp
   metrics_test.cpp
   occupancy_test.cpp
+  pageable_copies_test.cpp
   pages_test.cpp
   process_lists_test.cpp
   rank_series_test.cpp

@@ -8,8 +8,6 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::uint64_t kGibibyte = 1 << 30;
-
 std::string IdsWith(const Second& second) { return IdsOf(MadeUpJob().For(10, second)); }
 
 TEST(Findings, ACauseThatTakesMuchOfEachStepIsNamedWithItsLine) {
@@ -296,54 +294,17 @@ TEST(Findings, ANodesSamplerNamesANeighbourWithoutTheShim) {
   EXPECT_THAT(Judged(job).first().evidence, HasSubstr("50% of the time, most of all process 901."));
 }
 
-TEST(Findings, PageableBytesCountByTheTimeThatTheyTake) {
-  const auto ids = [](std::uint64_t bytes, std::uint64_t time) {
-    MadeUpJob job;
-    job.For(10, Second().With([&](auto& window) { window.pageable_bytes = bytes; }));
-    wire::CopiesT& copies = Append(job.snapshot.gpus[0]->copies);
-    copies.bytes = copies.pageable_bytes = bytes;
-    copies.timing = std::make_unique<wire::Timing>(time, 0, 0);
-    return IdsOf(job);
-  };
-  EXPECT_EQ(ids(kGibibyte, kWindowNs / 9), "pageable_copies");
-  EXPECT_EQ(ids(kGibibyte, kWindowNs / 11), "");
-  EXPECT_EQ(ids(200'000, kWindowNs / 2), "");  // Scalars.
-}
+TEST(Findings, TheInterpretersShutdownIsNoPartOfTheWork) {
+  const Second last = Second().Steps(10).Stall(IdleCause::startup, 0.9);
+  const Judged starved(
+      MadeUpJob().For(4, Second().Idle(IdleCause::input, 0.82)).For(1, last).Exits(0));
+  EXPECT_DOUBLE_EQ(starved.first().share, 0.8);
+  EXPECT_THAT(starved.first().evidence, HasSubstr("For 80% of 4.10s of work"));
 
-// Uploads of both kinds for ten seconds. The arguments are for one second.
-struct MixedUploads : MadeUpJob {
-  MixedUploads(std::uint64_t pageable, std::uint64_t pinned, double copying, double in_calls,
-               std::uint64_t operations = 100) {
-    const auto timing = [](double seconds) {
-      return std::make_unique<wire::Timing>(std::llround(10 * seconds * kWindowNs), 2000, 0);
-    };
-    For(10, Second().With([&](auto& window) { window.pageable_bytes = pageable; }));
-    wire::CopiesT& copies = Append(snapshot.gpus[0]->copies);
-    copies.operations = 10 * operations;
-    copies.pageable_bytes = 10 * pageable;
-    copies.bytes = 10 * (pageable + pinned);
-    copies.timing = timing(copying);
-    wire::ApiFunctionT& calls = Append(snapshot.functions);
-    calls.name = "cuMemcpyHtoDAsync";
-    calls.timing = timing(in_calls);
-  }
-};
-
-TEST(Findings, FastPinnedCopiesDoNotHidePageableOnes) {
-  // At 8 and 50 GiB/s. The rate of all bytes would give the pageable ones 6% of the time.
-  const Judged judged(MixedUploads(2 * kGibibyte, 25 * kGibibyte, 0.75, 0.25));
-  ASSERT_EQ(judged.Ids(), "pageable_copies");
-  EXPECT_DOUBLE_EQ(judged.first().share, 0.125);
-  EXPECT_THAT(judged.first().evidence, HasSubstr("no more than 16.00 GiB/s, that took at least"));
-}
-
-TEST(Findings, PageableCopiesAreNotChargedWithTheTimeOfOtherWork) {
-  // Their calls wait for earlier kernels.
-  EXPECT_EQ(IdsOf(MixedUploads(kGibibyte / 8, 25 * kGibibyte, 0.52, 0.9)), "");
-  // The GPU reads them itself, as fast as pinned ones.
-  EXPECT_EQ(IdsOf(MixedUploads(4 * kGibibyte, 100 * kGibibyte, 0.3, 0.001)), "");
-  // The pinned ones are tiny, and take 2 µs each.
-  EXPECT_EQ(IdsOf(MixedUploads(kGibibyte / 8, 400'000, 0.216, 0.3, 100'000)), "");
+  const Second idle = Second().Idle(IdleCause::host, 0.13).Idle(IdleCause::sync, 0.116);
+  EXPECT_EQ(Judged(MadeUpJob().For(4, idle).For(1, last).Exits(0))[0].note,
+            "The GPU was idle 24% of the time, and no one finding accounts for that: host 13%, "
+            "sync 11%.");
 }
 
 TEST(Findings, SlowMatrixKernelsMustMatterAfterTheWarmUp) {

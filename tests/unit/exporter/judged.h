@@ -11,6 +11,7 @@ namespace cupti_exporter::analysis {
 using wire::IdleCause;
 
 inline constexpr std::uint64_t kWindowNs = 1'000'000'000;
+inline constexpr std::uint64_t kGibibyte = 1 << 30;
 
 // A second of training: 100 steps, each with 300 launches and one wait for the loss.
 class Second {
