@@ -28,18 +28,36 @@ def _row(name: str, truth: float, sampled: float, target: float) -> dict[str, st
             "target": f"{target:g}", "verdict": met_if(abs(error) <= target)}
 
 
+def _slowdown_row(name: str, bare: list[float], sampled: list[float]) -> dict[str, str]:
+    """From the mean step of each pair of processes, or of turns."""
+    change = Estimate.paired(sampled, bare) * (100 / fmean(bare))
+    return {"of": name, "expected": f"{fmean(bare) / 1e6:.4g}", "sampled, %": f"{change:.2f}",
+            "target": "1", "verdict": change.verdict(1)}
+
+
+def _side_by_side_rows(stage: Stage, title: str, streams: int, pairs: int) -> list[dict[str, str]]:
+    """Each pair is fresh, since the shim times the most at a job's start."""
+    rounds: dict[Variant, list[float]] = {BARE: [], SAMPLED: []}
+    seconds = []
+    for pair in range(pairs):
+        for worker in _started(stage, [BARE, SAMPLED] if pair % 2 == 0 else [SAMPLED, BARE],
+                               _ONE_QUEUE if streams == 2 else {}):
+            rounds[worker.variant].append(
+                fmean(worker.ask("side_by_side", streams, _ROUNDS)["step_ns"]))
+            worker.finish()
+            if worker.variant == SAMPLED:
+                seconds.append(stage.settled_scrape().total(
+                    "cuda_kernel_seconds_total", kernel="spin_a", pid=worker.pid) or 0)
+    truth = streams * _ROUNDS * _KERNEL_SECONDS
+    return [_slowdown_row(f"{title}, {streams} streams: a round, ms", *rounds.values()),
+            _row("its kernels at worst, s", truth,
+                 max(seconds, key=lambda each: abs(each - truth)), 5)]
+
+
 def run_shared_queues(benchmark: Benchmark, stage: Stage) -> None:
-    rows = []
-    for title, streams in (("One queue", 2), ("Eight queues", 14)):
-        workers = _started(stage, [BARE, SAMPLED], _ONE_QUEUE if streams == 2 else {})
-        bare, sampled = (fmean(worker.ask("side_by_side", streams, _ROUNDS)["step_ns"])
-                         for worker in workers)
-        workers[1].finish()
-        seconds = stage.settled_scrape().by("cuda_kernel_seconds_total", "kernel",
-                                            pid=workers[1].pid)
-        rows += [_row(f"{title}, {streams} streams: a round, ms", bare / 1e6, sampled / 1e6, 1),
-                 _row("its kernels, s", streams * _ROUNDS * _KERNEL_SECONDS,
-                      seconds.get("spin_a", 0), 5)]
+    pairs = max(int(8 * benchmark.scale), 2)
+    rows = (_side_by_side_rows(stage, "One queue", 2, pairs) +
+            _side_by_side_rows(stage, "Eight queues", 14, pairs))
 
     workers = _started(stage, [BARE, SAMPLED, EXACT], _ONE_QUEUE, torch=True)
     steps: list[list[float]] = [[] for _ in workers]
@@ -47,9 +65,8 @@ def run_shared_queues(benchmark: Benchmark, stage: Stage) -> None:
         worker.ask("load", 0, "two_streams")
     for _ in range(max(int(12 * benchmark.scale), 2)):
         for worker, times in zip(workers, steps):
-            times += worker.ask("turn", 20, 60)["step_ns"]
-    rows.append(_row("PyTorch, one queue, 2 streams: a step, ms", fmean(steps[0]) / 1e6,
-                     fmean(steps[1]) / 1e6, 1))
+            times.append(fmean(worker.ask("turn", 20, 60)["step_ns"]))
+    rows.append(_slowdown_row("PyTorch, one queue, 2 streams: a step, ms", steps[0], steps[1]))
     for worker in workers:
         worker.finish()
     final = stage.settled_scrape()
