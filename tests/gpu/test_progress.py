@@ -84,6 +84,7 @@ def test_a_loop_that_sleeps_30_percent_is_that_idle(run, mode):
     assert paused / wall == approx(0.3, abs=0.05)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 @pytest.mark.parametrize("how, function, kernel", [
     ("wait", "cuCtxSynchronize", "hangs"), ("poll", "cuStreamQuery", "hangs"),

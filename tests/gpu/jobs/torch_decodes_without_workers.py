@@ -46,10 +46,9 @@ def main():
         ).to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
 
-    steps, deadline, data_time, step_end = 0, math.inf, 0.0, None
+    steps, deadline, data_time, step_end = 0, math.inf, 0.0, time.perf_counter()
     for images, labels in loader:
-        if step_end is not None:
-            data_time += time.perf_counter() - step_end
+        data_time += time.perf_counter() - step_end
         images = images.cuda(non_blocking=True).permute(0, 3, 1, 2) / 255
         with torch.autocast("cuda", dtype=torch.bfloat16):
             loss = F.cross_entropy(model(images), labels.cuda(non_blocking=True))
