@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "exporter/analysis/judge/rules.h"
 #include "exporter/base/units.h"
@@ -174,19 +175,29 @@ double RecurringPageableRate(const Span& span) {
   return rates[std::min<std::size_t>(kFewestStalls, rates.size()) - 1];
 }
 
+// No transfer is larger than the most device memory that was held. That shows copies to recur
+// within one window, which in a long job may be many hours.
+double LargestTransfer(const Span& span) {
+  std::int64_t held = 0;
+  for (const auto& window : span.windows) held = std::max(held, window->memory_bytes);
+  return held > 0 ? static_cast<double>(held) : HUGE_VAL;
+}
+
 std::optional<Finding> PageableCopies(const Case& job) {
   // Scalars come back through pageable memory too, and pinning would not hasten them.
   constexpr double kLeastBytesPerSecond = 50 << 20;
   constexpr double kMuchCopying = 0.1;
   const Span& span = job.span;
   const double recurring_rate = RecurringPageableRate(span);
+  const double largest_transfer = LargestTransfer(span);
   double bytes = 0;
   double recurring = 0;
   std::map<std::string_view, double> by_site;
   for (const auto& window : span.windows) {
-    const double part =
-        std::min(PageableBytesOf(*window), recurring_rate * static_cast<double>(window->wall_ns));
-    bytes += PageableBytesOf(*window);
+    double part = PageableBytesOf(*window);
+    bytes += part;
+    if (part < kFewestStalls * largest_transfer)
+      part = std::min(part, recurring_rate * static_cast<double>(window->wall_ns));
     recurring += part;
     by_site[window->copy_site] += part;
   }

@@ -96,6 +96,30 @@ TEST(Findings, ATransferInEachLongStepIsAFinding) {
   EXPECT_DOUBLE_EQ(judged.first().share, 0.4);
 }
 
+TEST(Findings, CopiesRecurInAMergedWindowThatMovedMoreThanTheGpuHeld) {
+  // The first 20 s of 60 have become one window, with 10 GiB of copies.
+  const auto ids = [](std::int64_t held) {
+    MadeUpJob job;
+    const Second second = Copying(kGibibyte / 2, 100);
+    job.For(1, second);
+    for (int more = 1; more < 20; ++more) Extend(*job.snapshot.windows[0], second.window());
+    job.snapshot.windows[0]->memory_bytes = held;
+    job.snapshot.windows[0]->last_step = job.snapshot.steps->count = 2000;
+    return JudgedWithCopies(job.For(40)).Ids();
+  };
+  EXPECT_EQ(ids(3 * kGibibyte), "pageable_copies");
+  EXPECT_EQ(ids(4 * kGibibyte), "");
+  EXPECT_EQ(ids(-1), "");
+}
+
+TEST(Findings, ADownloadOfMemoryThatIsThenFreedIsOneTransfer) {
+  MadeUpJob job;
+  job.For(10).For(2, Copying(kGibibyte, 0));
+  for (const auto& window : job.snapshot.windows)
+    window->memory_bytes = window->pageable_bytes > 0 ? 1 << 20 : 2 * kGibibyte;
+  EXPECT_EQ(JudgedWithCopies(job).Ids(), "");
+}
+
 TEST(Findings, TheLineOfPageableCopiesIsTheOneThatRepeats) {
   MadeUpJob job;
   job.For(10, Copying(kGibibyte / 4, 100, "a.py:2 loop")).For(4, Copying(kGibibyte, 0));
