@@ -85,6 +85,16 @@ def test_a_child_of_one_kernel_gives_it_its_time(exporter, job):
     assert blocks["gemm"] / blocks["tanh"] == approx(3, rel=TOLERANCE)
 
 
+def test_the_gpus_wait_for_the_host_is_no_kernels_time(exporter, job):
+    job.standinHandOverNodesEvery(1_000_000)
+    step = Step(job, [("tiny", 10), ("gemm", 200_000), ("reduce", 1000)], in_child=1)
+    step.run_for_turns(LAUNCHES)
+    exporter.wait_for_scrape(lambda scrape: step.run() or "gemm" in kernel_blocks(scrape))
+    blocks = kernel_blocks(job.finish(exporter))
+    assert "tiny" not in blocks
+    assert blocks["gemm"] / blocks["reduce"] == approx(200, rel=TOLERANCE)
+
+
 def change_the_child(step):
     """Returns the new kernels, whose sizes have the same shapes."""
     changed = [*STEP[:-2], ("gemm", 9001), ("reduce", 1001)]

@@ -20,17 +20,18 @@ bool Twin::TakeTurn(Nanos now) {
   return true;
 }
 
-void Twin::NoteLaunched() {
+void Twin::NoteLaunched(Nanos call) {
   --launches_left_;
-  unread_ = true;
+  unread_ = {call, clone_.EventsPassed()};
 }
 
 std::optional<NodeMeans> Twin::Collect() {
   if (!unread_ || clone_.IsRunning()) return std::nullopt;
-  unread_ = false;
+  const HandOver hand_over = *unread_;
+  unread_.reset();
   const std::optional<std::vector<Nanos>> intervals = clone_.Intervals();
   if (!intervals) return std::nullopt;
-  times_.Add(*intervals);
+  times_.Add(*intervals, hand_over);
   return times_.Means();
 }
 

@@ -47,7 +47,9 @@ class Twin {
 
   // At each launch of the job's graph. Whether the twin may run in its place.
   bool TakeTurn(Nanos now);
-  void NoteLaunched();
+
+  // As soon as the launch call has returned. `call` is its length.
+  void NoteLaunched(Nanos call);
 
   // The means so far, if a launch has ended since the last call.
   std::optional<NodeMeans> Collect();
@@ -60,7 +62,7 @@ class Twin {
   int launches_left_ = 3;
   int turns_left_ = 40;  // The job may not allow a launch at first, or ever.
   Nanos next_turn_ = 0;
-  bool unread_ = false;
+  std::optional<HandOver> unread_;
 };
 
 // The twins of a process, and what they have measured. Any thread may call it.

@@ -11,6 +11,15 @@ constexpr double kStartOfNode = 1400;
 // The difference of two readings is good to about this much, and may come out below zero.
 constexpr double kShortestNode = kMicrosecond;
 
+// The driver's code is cold for the first nodes, which costs it as much as this many more would.
+constexpr Nanos kColdNodes = 3;
+
+// When the host has handed over a node and the event after it, at the latest.
+Nanos HandedOverBy(std::size_t node, std::size_t nodes, Nanos call) {
+  return std::min(call,
+                  call * (static_cast<Nanos>(node) + 1 + kColdNodes) / static_cast<Nanos>(nodes));
+}
+
 // Another process's time slice only ever lengthens a reading, so of two this takes the shorter.
 double LowMedian(std::vector<Nanos> readings) {
   std::ranges::sort(readings);
@@ -19,19 +28,33 @@ double LowMedian(std::vector<Nanos> readings) {
 
 }  // namespace
 
-void NodeTimes::Add(std::span<const Nanos> intervals) {
-  for (std::size_t at = 0; at < readings_.size(); ++at) readings_[at].push_back(intervals[at]);
+void NodeTimes::Add(std::span<const Nanos> intervals, HandOver hand_over) {
+  Nanos reached = 0;
+  for (std::size_t at = 0; at < readings_.size(); reached += intervals[at++]) {
+    const Nanos handed_over =
+        at < hand_over.events_passed ? HandedOverBy(at, readings_.size(), hand_over.call) : 0;
+    const Nanos longest_wait = std::min(std::max<Nanos>(handed_over - reached, 0), intervals[at]);
+    // On an H200, real waits were up to about half of that bound.
+    if (longest_wait <= intervals[at] / 4) {
+      readings_[at].sure.push_back(intervals[at]);
+    } else {
+      readings_[at].rough.push_back(intervals[at] - longest_wait / 2);
+    }
+  }
+  of_nothing_.push_back(intervals.back());
 }
 
 NodeMeans NodeTimes::Means() const {
   NodeMeans means;
-  if (readings_.back().empty()) return means;
-  const double of_events = LowMedian(readings_.back()) + kStartOfNode;
+  if (of_nothing_.empty()) return means;
+  const double of_events = LowMedian(of_nothing_) + kStartOfNode;
   std::map<ShapeId, double> nodes;
   for (std::size_t at = 0; at < shapes_.size(); ++at) {
-    const double duration = std::max(LowMedian(readings_[at]) - of_events, kShortestNode);
+    const auto& [sure, rough] = readings_[at];
+    const double duration =
+        std::max(LowMedian(sure.empty() ? rough : sure) - of_events, kShortestNode);
     means.total += duration;
-    if (const std::optional<ShapeId>& shape = shapes_[at]) {
+    if (const std::optional<ShapeId>& shape = shapes_[at]; shape && !sure.empty()) {
       double& mean = means.by_shape[*shape];
       mean += (duration - mean) / ++nodes[*shape];
     }

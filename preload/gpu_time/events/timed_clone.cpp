@@ -1,5 +1,6 @@
 #include "preload/gpu_time/events/timed_clone.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace cupti_exporter {
@@ -103,6 +104,12 @@ bool TimedClone::AppendEvent(CUgraphNode& last) {
 CUgraphNode TimedClone::NodeFor(CUgraphNode original) const {
   const auto found = nodes_.find(original);
   return found != nodes_.end() ? found->second : nullptr;
+}
+
+std::size_t TimedClone::EventsPassed() const {
+  const CaptureUndisturbed relaxed(driver_);
+  const auto passed = [&](CUevent event) { return driver_.eventQuery(event) == CUDA_SUCCESS; };
+  return std::ranges::partition_point(events_, passed) - events_.begin();
 }
 
 bool TimedClone::IsRunning() const {

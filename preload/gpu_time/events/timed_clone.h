@@ -22,7 +22,8 @@ class TimedClone {
   CUgraphExec exec() const { return exec_; }
   CUgraphNode NodeFor(CUgraphNode original) const;  // Null if the driver cannot tell.
 
-  // These two are about its latest launch. The second is as for NodeTimes::Add.
+  // These three are about its latest launch. The last is as for NodeTimes::Add.
+  std::size_t EventsPassed() const;
   bool IsRunning() const;
   std::optional<std::vector<Nanos>> Intervals() const;
 

@@ -113,12 +113,13 @@ bool LaunchTwin(Twin& twin, ShapeId shape, const Call& call, CUstream stream) {
     return false;
   }
   const StreamUse use(thread, StreamKey(named, ContextKeyOf(named), thread));
+  const Nanos called = SteadyNow();
   if (reinterpret_cast<PFN_cuGraphLaunch_v10000>(call.real())(twin.clone().exec(), stream) !=
       CUDA_SUCCESS) {
     twin.Retire();
     return false;
   }
-  twin.NoteLaunched();
+  twin.NoteLaunched(SteadyNow() - called);
   launch_timer->NoteSpared();
   return true;
 }

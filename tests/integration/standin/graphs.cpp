@@ -1,7 +1,9 @@
 // Graphs. An executable graph is a copy, so it outlives the graph that it was made from.
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "tests/integration/standin/queue.h"
@@ -11,6 +13,7 @@ namespace {
 
 Pool<Graph> graphs;
 std::atomic<std::uint64_t> launches_with_events = 0;
+std::atomic<std::uint64_t> hand_over_ns = 0;
 
 // What is refused for graphs that have event nodes.
 enum class Refusal { kNone, kInstantiation, kChange, kLaunch };
@@ -56,6 +59,14 @@ CUresult Update(Graph& executable, const Graph& from) {
   return CUDA_SUCCESS;
 }
 
+CUresult SubmitNodeByNode(const Graph& graph, Stream* stream) {
+  for (const Work& node : graph.nodes) {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(hand_over_ns));
+    if (const CUresult error = Submit(stream, node)) return error;
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult SetKernel(Work* work, const CUDA_KERNEL_NODE_PARAMS* parameters) {
   if (work == nullptr || parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;
   work->function = As<Function>(parameters->func);
@@ -89,6 +100,7 @@ CUresult LaunchGraph(Graph* graph, Stream* stream) {
   std::optional<AtOnce> at_once;
   if (HasEvents(graph)) {
     ++launches_with_events;
+    if (hand_over_ns != 0) return SubmitNodeByNode(*graph, stream);
     at_once.emplace();
   }
   return Submit(stream, {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = graph});
@@ -104,6 +116,11 @@ CUresult standinLaunchesWithEvents(std::uint64_t* count) {
 CUresult standinGraphsWithEvents(std::uint64_t* count) {
   *count = 0;
   graphs.ForEach([&](const Graph& graph) { *count += HasEvents(&graph) ? 1 : 0; });
+  return CUDA_SUCCESS;
+}
+
+CUresult standinHandOverNodesEvery(std::uint64_t nanoseconds) {
+  hand_over_ns = nanoseconds;
   return CUDA_SUCCESS;
 }
 
