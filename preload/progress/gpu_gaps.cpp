@@ -99,6 +99,7 @@ void GpuGaps::Called(const CallEdge& edge) {
   }
   if (edge.lasted == 0 || (edge.kind != CallKind::kWait && edge.kind != CallKind::kCopy)) return;
   if (edge.kind == CallKind::kCopy) copy_ended_ = edge.time;
+  has_waited_ = true;
   queue_.WaitEnded(edge.time);
   own_work_.WaitEnded(edge.time);
   // Then the work before it took longer than was expected.
@@ -118,6 +119,7 @@ void GpuGaps::Launched(const Launch& launch) {
   }
   if (launch.is_kernel) {
     EndGap(launch.time, launch.is_new);
+    has_waited_ &= launch.duration == 0;
   } else {
     ++copies_in_gap_;
   }

@@ -46,6 +46,10 @@ class GpuGaps {
   bool Read(const SiteNotes::Reading& reading);
   void AdvanceTo(Nanos time);
   void SeeProbes(ProbeTally so_far) { turns_.SeeProbes(so_far, now_); }
+  bool AsksForProbe() { return turns_.AsksForProbe(now_); }
+
+  // Whether the job has waited since its latest kernel.
+  bool has_waited() const { return has_waited_; }
 
   // Divides the idle time that was measured since the last call. `waits` are those since then too.
   wire::WindowT Settle(std::uint64_t measured, std::uint64_t waits);
@@ -103,6 +107,7 @@ class GpuGaps {
   SiteTotals copy_sites_;
   double sync_share_ = 0;
   bool has_worked_ = false;
+  bool has_waited_ = false;
 
   TurnsOfOthers turns_;
   IdleClaims claims_;

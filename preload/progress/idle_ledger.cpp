@@ -21,6 +21,8 @@ void IdleLedger::Launched(LoggedLaunch& launch) {
   const Nanos duration = std::max<Nanos>(durations_.Launched(launch.shape), 1);
   latest_gpu_ = shape.gpu;
   const Nanos own_work = durations_.OwnWorkIn(launch.shape, duration);
+  if (Gpu& gpu = GpuAt(shape.gpu); is_kernel && gpu.gaps.has_waited())
+    gpu.after_wait = launch.shape;
   for (auto& [index, gpu] : gpus_) {
     gpu.gaps.Launched(
         {launch.time, index == shape.gpu ? duration : 0, is_kernel, launch.is_new, own_work});
@@ -65,6 +67,16 @@ void IdleLedger::Follow(const GpuGaps::Phase& phase, std::span<LoggedLaunch> lau
   follow_until(INT64_MAX);
   now_ = now;
   for (auto& [index, gpu] : gpus_) gpu.gaps.AdvanceTo(now);
+}
+
+bool IdleLedger::AskForProbes() {
+  bool asked = false;
+  for (auto& [index, gpu] : gpus_) {
+    if (!gpu.after_wait || !gpu.gaps.AsksForProbe()) continue;
+    std::uint8_t none = 0;
+    asked |= shapes_.hints(*gpu.after_wait).extra_samples.compare_exchange_strong(none, 1);
+  }
+  return asked;
 }
 
 wire::WindowT IdleLedger::Settle(std::uint8_t index, std::uint64_t idle_ns, std::uint64_t before_ns,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,11 @@ class IdleLedger {
   void Learn(const GpuTimes& times) { durations_.Learn(times); }
   void SeeProbes(std::uint8_t gpu, ProbeTally so_far) { GpuAt(gpu).gaps.SeeProbes(so_far); }
 
+  // Only a timed launch on an idle stream sends a probe, and a job that waits once in a step has
+  // few of those. So where probes are lacking, this asks for an extra sample of the work that
+  // follows a wait. Returns whether it did.
+  bool AskForProbes();
+
   // `idle_ns` and `waits` are the totals so far, and `before_ns` is the part of the first that lies
   // before the GPU was watched. Returns the idle rows of what is new, but for that part.
   wire::WindowT Settle(std::uint8_t gpu, std::uint64_t idle_ns, std::uint64_t before_ns,
@@ -38,6 +44,7 @@ class IdleLedger {
   struct Gpu {
     GpuGaps gaps;
     std::uint64_t waits = 0;
+    std::optional<ShapeId> after_wait{};
     std::vector<std::uint64_t> totals = std::vector<std::uint64_t>(kIdleCauses);
   };
 

@@ -49,6 +49,7 @@ void ProgressWatch::Look(bool last) {
   const GpuGaps::Phase phase{
       .starting = !start_up_.over(), .tuning = IsTuning(notes, launches.size()), .trains = trains_};
   ledger_.Follow(phase, launches, calls, notes.readings, memory, now_);
+  if (start_up_.over() && ledger_.idle().AskForProbes()) process_.epoch.End();
   for (const LoggedLaunch& launch : launches) FindSteps(launch);
   if (std::exchange(loads_, calls_.loads().count()) != loads_) {
     steps_.NoteNovelty(loaded_ = now_);

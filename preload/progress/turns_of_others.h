@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -14,13 +15,22 @@ class TurnsOfOthers {
   // A job whose queue seldom empties sends few probes. So evidence that has
   // sufficed lasts longer while the job's work goes on being late.
   void SeeProbes(ProbeTally so_far, Nanos now) {
-    constexpr double kLeastOverdue = 0.05;
-    const bool goes_on = HasEvidence() && overdue_ > kLeastOverdue * (queued_ + overdue_);
-    const double memory = goes_on ? 30 * kSecond : 3 * kSecond;
+    const double memory = HasEvidence() && IsLate() ? 30 * kSecond : 3 * kSecond;
     const double kept = std::exp(-static_cast<double>(now - std::exchange(seen_, now)) / memory);
     held_up_ = held_up_ * kept + static_cast<double>(so_far.held_up - tally_.held_up);
     probes_ = probes_ * kept + static_cast<double>(so_far.all - tally_.all);
     tally_ = so_far;
+  }
+
+  // Whether to time a launch for the sake of its probe. Work may also be late because its durations
+  // are wrong, so this asks less and less often until evidence comes.
+  bool AsksForProbe(Nanos now) {
+    constexpr Nanos kLongestPause = 4 * kSecond;
+    if (HasEvidence()) pause_ = kShortestPause;
+    if (HasEvidence() || !IsLate() || now - asked_ < pause_) return false;
+    asked_ = now;
+    pause_ = std::min(pause_ * 5 / 4, kLongestPause);
+    return true;
   }
 
   void Queued(double time) { queued_ += time; }
@@ -36,6 +46,13 @@ class TurnsOfOthers {
   }
 
  private:
+  static constexpr Nanos kShortestPause = 50 * kMillisecond;
+
+  bool IsLate() const {
+    constexpr double kLeastOverdue = 0.05;
+    return overdue_ > kLeastOverdue * (queued_ + overdue_);
+  }
+
   // Anything may hold up one probe, or a few among many.
   bool HasEvidence() const {
     constexpr double kFewestHeldUp = 1.5;
@@ -45,6 +62,8 @@ class TurnsOfOthers {
 
   ProbeTally tally_;
   Nanos seen_ = 0;
+  Nanos asked_ = 0;
+  Nanos pause_ = kShortestPause;
   double held_up_ = 0;
   double probes_ = 0;
   double queued_ = 0;

@@ -102,6 +102,24 @@ def test_the_turns_of_another_process_have_a_cause_where_probes_can_tell(
         cause == "shared_gpu")
 
 
+def test_the_turns_of_another_process_are_found_though_few_launches_are_timed(exporter, python_job):
+    python_job("""
+        import ctypes, itertools
+        first, layer = gpu.work(0.05, "cast"), gpu.work(0.05)
+        for step in itertools.count():
+            gpu.cuda.standinLoseGpu(ctypes.c_uint64(40_000_000 * (step > 40)))
+            first()
+            for _ in range(1000): layer()
+            gpu.wait()
+    """, overhead_budget="0.2%")
+
+    def lost(scrape):
+        return [scrape.total(IDLE, cause=cause) or 0 for cause in ("shared_gpu", "unexplained")]
+
+    shared, unexplained = lost(exporter.wait_for_scrape(lambda scrape: sum(lost(scrape)) > 3))
+    assert shared > unexplained
+
+
 # As with autograd, a native thread waits for the GPU, so its hooks ask for the main thread's stack.
 # Under this budget they use up their allowance, and regular readings come once a second.
 SHORT_SAVES = f"""

@@ -164,6 +164,25 @@ TEST_F(Gaps, EvidenceOfOtherProcessesLastsWhileWorkIsLateButStrayProbesDoNotAddU
   EXPECT_FALSE(is_shared(late_second_with(8)));
 }
 
+TEST_F(Gaps, ProbesAreAskedForOnlyWhileWorkIsLateForNoKnownReasonAndEverLessOften) {
+  const auto asked_in_ten_seconds = [&](double work, std::uint64_t held_up) {
+    int asked = 0;
+    for (int step = 0; step < 100; ++step) {
+      Launch(work);
+      Call(CallKind::kWait, 100);
+      gaps_.SeeProbes({.held_up = held_up, .all = held_up});
+      asked += gaps_.AsksForProbe() ? 1 : 0;
+      Settle(100 - work);
+    }
+    return asked;
+  };
+  EXPECT_EQ(asked_in_ten_seconds(99, 0), 0);
+  EXPECT_GE(asked_in_ten_seconds(80, 0), 15);
+  asked_in_ten_seconds(80, 0);
+  EXPECT_LE(asked_in_ten_seconds(80, 0), 3);
+  EXPECT_EQ(asked_in_ten_seconds(80, 10), 0);
+}
+
 TEST_F(Gaps, OtherProcessesGetNoMoreOfAFullQueueThanTheirShareOfProbes) {
   Launch(1000);
   Pass(1000);
