@@ -68,4 +68,7 @@ def test_torch_profiler_sees_every_kernel(run, last_scrape_file):
     with run([sys.executable, PROGRAMS / "profiled.py"], "sampled") as job:
         job.wait_for_stdout(r"\[100, 100, 100\]", 120)
         assert job.wait() == 0, job.stderr
-    assert tracing_state(Scrape(last_scrape_file.read_text())) == ("active", None)
+    final = Scrape(last_scrape_file.read_text())
+    assert tracing_state(final) == ("active", None), health(final)
+    seconds = final.by("cuda_kernel_seconds_total", "kernel")
+    assert any("silu" in name and spent > 0 for name, spent in seconds.items()), seconds

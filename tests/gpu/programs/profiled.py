@@ -9,8 +9,9 @@ for _ in range(3):
             values += 1
         torch.cuda.synchronize()
     seen.append(sum(event.device_type.name == "CUDA" for event in profile.events()))
-# Launches under a profiler are not timed, and one alone may lose its sample.
+# Timing resumes after the profiler. These kernels are long enough to outlast their launch calls.
+large = torch.ones(1 << 26, device="cuda")
 for _ in range(100):
-    values += 1
+    torch.nn.functional.silu(large, inplace=True)
     torch.cuda.synchronize()
 print(seen)
