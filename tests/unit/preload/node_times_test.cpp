@@ -62,8 +62,8 @@ TEST_F(StepOfJax, OneLaunchBehindOtherWorkGivesThemTheirMeans) {
 
 TEST(NodeTimes, TrustsShortNodesOnceTheHostIsAheadAndNotWhileTheGpuKeepsUp) {
   const auto means_of = [](Nanos reading, std::size_t events_passed) {
-    std::vector<std::optional<ShapeId>> shapes;
-    for (ShapeId id = 0; id < 40; ++id) shapes.emplace_back(id);
+    std::vector<std::optional<ShapeId>> shapes(40);
+    for (ShapeId id = 0; id < 40; ++id) shapes[id] = id;
     NodeTimes times(shapes);
     std::vector<Nanos> intervals(40, reading);
     intervals.push_back(1'300);
