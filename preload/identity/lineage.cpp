@@ -143,7 +143,8 @@ Lineage ReadLineage() {
     if (!stat) break;
     Ancestor& ancestor =
         lineage.emplace_back(Ancestor{ReadCommandLine(pid), stat->pid, stat->Birth()});
-    const Nanos since_boot = stat->start_ticks * (kSecond / sysconf(_SC_CLK_TCK));
+    // The end of that tick, so that no sum of its time exceeds its life.
+    const Nanos since_boot = (stat->start_ticks + 1) * (kSecond / sysconf(_SC_CLK_TCK));
     ancestor.started = SteadyNow() - std::max<Nanos>(ReadClock(CLOCK_BOOTTIME) - since_boot, 0);
     ancestor.given_local_rank = std::ranges::any_of(
         WordsOf(ReadStartOf("/proc/" + pid + "/environ", 262144), '\0'),
