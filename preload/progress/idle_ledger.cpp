@@ -21,13 +21,13 @@ void IdleLedger::Launched(LoggedLaunch& launch) {
   const Nanos duration = std::max<Nanos>(durations_.Launched(launch.shape), 1);
   latest_gpu_ = shape.gpu;
   const Nanos own_work = durations_.OwnWorkIn(launch.shape, duration);
-  if (Gpu& gpu = GpuAt(shape.gpu); is_kernel && gpu.gaps.has_waited())
-    gpu.after_wait = launch.shape;
+  Gpu& target = GpuAt(shape.gpu);
+  if (is_kernel && target.gaps.has_waited()) target.after_wait = launch.shape;
   for (auto& [index, gpu] : gpus_) {
     gpu.gaps.Launched(
         {launch.time, index == shape.gpu ? duration : 0, is_kernel, launch.is_new, own_work});
   }
-  launch.lead = std::max<Nanos>(GpuAt(shape.gpu).gaps.busy_until() - launch.time, 0);
+  launch.lead = std::max<Nanos>(target.gaps.busy_until() - launch.time, 0);
 }
 
 void IdleLedger::Follow(const GpuGaps::Phase& phase, std::span<LoggedLaunch> launches,

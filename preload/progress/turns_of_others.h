@@ -26,8 +26,11 @@ class TurnsOfOthers {
   // are wrong, so this asks less and less often until evidence comes.
   bool AsksForProbe(Nanos now) {
     constexpr Nanos kLongestPause = 4 * kSecond;
-    if (HasEvidence()) pause_ = kShortestPause;
-    if (HasEvidence() || !IsLate() || now - asked_ < pause_) return false;
+    if (HasEvidence()) {
+      pause_ = kShortestPause;
+      return false;
+    }
+    if (!IsLate() || now - asked_ < pause_) return false;
     asked_ = now;
     pause_ = std::min(pause_ * 5 / 4, kLongestPause);
     return true;

@@ -12,12 +12,13 @@ constexpr double kStartOfNode = 1400;
 constexpr double kShortestNode = kMicrosecond;
 
 // The driver's code is cold for the first nodes, which costs it as much as this many more would.
-constexpr Nanos kColdNodes = 3;
+constexpr std::size_t kColdNodes = 3;
 
-// When the host has handed over a node and the event after it, at the latest.
-Nanos HandedOverBy(std::size_t node, std::size_t nodes, Nanos call) {
-  return std::min(call,
-                  call * (static_cast<Nanos>(node) + 1 + kColdNodes) / static_cast<Nanos>(nodes));
+// Until when the GPU may have waited for the host to hand over a node and the event after it.
+Nanos MayWaitUntil(std::size_t node, std::size_t nodes, HandOver hand_over) {
+  if (node >= hand_over.events_passed) return 0;
+  const std::size_t handed_over = std::min(node + 1 + kColdNodes, nodes);
+  return hand_over.call * static_cast<Nanos>(handed_over) / static_cast<Nanos>(nodes);
 }
 
 // Another process's time slice only ever lengthens a reading, so of two this takes the shorter.
@@ -30,16 +31,17 @@ double LowMedian(std::vector<Nanos> readings) {
 
 void NodeTimes::Add(std::span<const Nanos> intervals, HandOver hand_over) {
   Nanos reached = 0;
-  for (std::size_t at = 0; at < readings_.size(); reached += intervals[at++]) {
-    const Nanos handed_over =
-        at < hand_over.events_passed ? HandedOverBy(at, readings_.size(), hand_over.call) : 0;
-    const Nanos longest_wait = std::min(std::max<Nanos>(handed_over - reached, 0), intervals[at]);
+  for (std::size_t at = 0; at < readings_.size(); ++at) {
+    const Nanos reading = intervals[at];
+    const Nanos until = MayWaitUntil(at, readings_.size(), hand_over);
+    const Nanos longest_wait = std::min(std::max<Nanos>(until - reached, 0), reading);
     // On an H200, real waits were up to about half of that bound.
-    if (longest_wait <= intervals[at] / 4) {
-      readings_[at].sure.push_back(intervals[at]);
+    if (longest_wait <= reading / 4) {
+      readings_[at].sure.push_back(reading);
     } else {
-      readings_[at].rough.push_back(intervals[at] - longest_wait / 2);
+      readings_[at].rough.push_back(reading - longest_wait / 2);
     }
+    reached += reading;
   }
   of_nothing_.push_back(intervals.back());
 }

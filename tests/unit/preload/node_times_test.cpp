@@ -27,7 +27,7 @@ TEST(NodeTimes, IgnoresAnotherProcesssTurn) {
   EXPECT_EQ(after(52'000), 52'000);
 }
 
-// A step of JAX on an H200. Its first two kernels take 1.0 and 1.2 µs.
+// Modelled on a step of JAX on Hopper GPUs. Its first two kernels take 1.0 and 1.2 µs.
 class StepOfJax : public testing::Test {
  protected:
   void Launch(Nanos first, Nanos second, std::size_t events_passed) {
