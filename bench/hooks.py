@@ -1,6 +1,8 @@
 """What a hook adds to a call, from pairs of batches inside one process."""
 from statistics import median
 
+from tests.support import Scrape
+
 from .estimate import Estimate, split
 from .stage import Benchmark, Stage, increase
 from .variant import BARE, EXACT, LAUNCH_TARGET_NS, LIGHT, SAMPLED
@@ -24,17 +26,22 @@ def ask_for_pairs(worker: Worker, function: str, threads: int,
 
 def confirm_rewiring(stage: Stage, worker: Worker) -> None:
     """Calls that kept their hooks on both sides would make the shim look cheap."""
-    scrapes = {}
-    # A side holds from scrape to scrape, since a thread of XLA's calls the driver between steps.
-    for side in "driver", "shim":
-        worker.ask("wire", side)
+    def around_a_turn() -> tuple[Scrape, Scrape]:
         first = stage.settled_scrape()
         worker.ask("turn", 5, 60)
-        scrapes[side] = first, stage.settled_scrape()
-    raw, hooked = (increase(*pair, "cuda_api_calls_total", [worker]) for pair in scrapes.values())
+        return first, stage.settled_scrape()
+
+    # A thread of XLA's calls the driver between steps, so a side holds from scrape to scrape. The
+    # shim's comes first, since only functions that have been called by then can be rewired.
+    through_shim = around_a_turn()
+    worker.ask("wire", "driver")
+    past_shim = around_a_turn()
+    worker.ask("wire", "shim")
+    hooked, raw = (increase(*pair, "cuda_api_calls_total", [worker])
+                   for pair in (through_shim, past_shim))
     if raw >= hooked / 100:
         before, after = (scrape.by("cuda_api_calls_total", "function", pid=worker.pid)
-                         for scrape in scrapes["driver"])
+                         for scrape in past_shim)
         left = {name: rise for name in after if (rise := after[name] - before.get(name, 0))}
         raise worker.failure(
             f"still sends {raw:.0f} of {hooked:.0f} calls through the shim: {left}")
