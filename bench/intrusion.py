@@ -1,14 +1,17 @@
 """Whether the default mode changes what a job overlaps, or what it measures."""
 from statistics import fmean, median
+from typing import Callable
 
 from .estimate import Estimate, met_if, percentile
-from .stage import Benchmark, Stage, own_view
+from .stage import Benchmark, Stage
 from .variant import BARE, EXACT, SAMPLED, Variant
 from .worker import Worker
 
 _ONE_QUEUE = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
 _ROUNDS = 500
 _KERNEL_SECONDS = 2e-3
+_TORCH_STEPS = 240
+_TORCH_PROCESSES_AT_ONCE = 16
 # Few enough that the shim times each launch, as it does at a job's start.
 _OWN_LAUNCHES = 100
 _OWN_PROCESSES = 8
@@ -22,59 +25,75 @@ def _started(stage: Stage, variants: list[Variant], variables: dict[str, str],
     return workers
 
 
-def _row(name: str, truth: float, sampled: float, target: float) -> dict[str, str]:
-    error = 100 * (sampled / truth - 1)
-    return {"of": name[:56], "expected": f"{truth:.4g}", "sampled, %": f"{error:+.2f}",
-            "target": f"{target:g}", "verdict": met_if(abs(error) <= target)}
+def _seconds_row(name: str, truth: float, sampled: list[float]) -> dict[str, str]:
+    """From the process that is furthest off."""
+    error = max((100 * (each / truth - 1) for each in sampled), key=abs)
+    return {"of": f"{name[:52]} at worst, s", "expected": f"{truth:.4g}",
+            "sampled, %": f"{error:+.2f}", "target": "5", "verdict": met_if(abs(error) <= 5)}
 
 
 def _slowdown_row(name: str, bare: list[float], sampled: list[float]) -> dict[str, str]:
-    """From the mean step of each pair of processes, or of turns."""
+    """From the mean step of each pair of processes."""
     change = Estimate.paired(sampled, bare) * (100 / fmean(bare))
     return {"of": name, "expected": f"{fmean(bare) / 1e6:.4g}", "sampled, %": f"{change:.2f}",
             "target": "1", "verdict": change.verdict(1)}
 
 
-def _side_by_side_rows(stage: Stage, title: str, streams: int, pairs: int) -> list[dict[str, str]]:
-    """Each pair is fresh, since the shim times the most at a job's start."""
-    rounds: dict[Variant, list[float]] = {BARE: [], SAMPLED: []}
+def _kernel_seconds(stage: Stage, worker: Worker) -> dict[str, float]:
+    return stage.settled_scrape().by("cuda_kernel_seconds_total", "kernel", pid=worker.pid)
+
+
+def _in_pairs(stage: Stage, pairs: int, variables: dict[str, str], job: Callable[[Worker], float],
+              torch: bool = False) -> tuple[dict[Variant, list[float]], list[dict[str, float]]]:
+    """Each process's mean step, and each sampled one's seconds by kernel.
+
+    Each pair is fresh, since the shim times the most at a job's start, and since identical
+    processes differ by as much as the target.
+    """
+    order = [variant for pair in range(pairs)
+             for variant in ((SAMPLED, BARE) if pair % 2 else (BARE, SAMPLED))]
+    at_once = _TORCH_PROCESSES_AT_ONCE if torch else 2
+    steps: dict[Variant, list[float]] = {BARE: [], SAMPLED: []}
     seconds = []
-    for pair in range(pairs):
-        for worker in _started(stage, [BARE, SAMPLED] if pair % 2 == 0 else [SAMPLED, BARE],
-                               _ONE_QUEUE if streams == 2 else {}):
-            rounds[worker.variant].append(
-                fmean(worker.ask("side_by_side", streams, _ROUNDS)["step_ns"]))
+    for first in range(0, len(order), at_once):
+        for worker in _started(stage, order[first:first + at_once], variables, torch):
+            steps[worker.variant].append(job(worker))
             worker.finish()
             if worker.variant == SAMPLED:
-                seconds.append(stage.settled_scrape().total(
-                    "cuda_kernel_seconds_total", kernel="spin_a", pid=worker.pid) or 0)
-    truth = streams * _ROUNDS * _KERNEL_SECONDS
-    return [_slowdown_row(f"{title}, {streams} streams: a round, ms", *rounds.values()),
-            _row("its kernels at worst, s", truth,
-                 max(seconds, key=lambda each: abs(each - truth)), 5)]
+                seconds.append(_kernel_seconds(stage, worker))
+    return steps, seconds
+
+
+def _side_by_side_rows(stage: Stage, title: str, streams: int, pairs: int) -> list[dict[str, str]]:
+    steps, seconds = _in_pairs(
+        stage, pairs, _ONE_QUEUE if streams == 2 else {},
+        lambda worker: fmean(worker.ask("side_by_side", streams, _ROUNDS)["step_ns"]))
+    return [_slowdown_row(f"{title}, {streams} streams: a round, ms", *steps.values()),
+            _seconds_row("its kernels", streams * _ROUNDS * _KERNEL_SECONDS,
+                         [each.get("spin_a", 0) for each in seconds])]
+
+
+def _two_streams(worker: Worker) -> float:
+    worker.ask("load", 0, "two_streams")
+    return fmean(worker.ask("turn", _TORCH_STEPS, 60)["step_ns"])
+
+
+def _torch_rows(stage: Stage, pairs: int) -> list[dict[str, str]]:
+    [exact] = _started(stage, [EXACT], _ONE_QUEUE, torch=True)
+    _two_streams(exact)
+    exact.finish()
+    truth = _kernel_seconds(stage, exact)
+    steps, seconds = _in_pairs(stage, pairs, _ONE_QUEUE, _two_streams, torch=True)
+    return [_slowdown_row("PyTorch, one queue, 2 streams: a step, ms", *steps.values()),
+            *(_seconds_row(name, truth[name], [each.get(name, 0) for each in seconds])
+              for name in sorted(truth, key=lambda name: -truth[name])[:3])]
 
 
 def run_shared_queues(benchmark: Benchmark, stage: Stage) -> None:
     pairs = max(int(8 * benchmark.scale), 2)
-    rows = (_side_by_side_rows(stage, "One queue", 2, pairs) +
-            _side_by_side_rows(stage, "Eight queues", 14, pairs))
-
-    workers = _started(stage, [BARE, SAMPLED, EXACT], _ONE_QUEUE, torch=True)
-    steps: list[list[float]] = [[] for _ in workers]
-    for worker in workers:
-        worker.ask("load", 0, "two_streams")
-    for _ in range(max(int(12 * benchmark.scale), 2)):
-        for worker, times in zip(workers, steps):
-            times.append(fmean(worker.ask("turn", 20, 60)["step_ns"]))
-    rows.append(_slowdown_row("PyTorch, one queue, 2 streams: a step, ms", steps[0], steps[1]))
-    for worker in workers:
-        worker.finish()
-    final = stage.settled_scrape()
-    estimate, truth = (final.by("cuda_kernel_seconds_total", "kernel", pid=worker.pid)
-                       for worker in workers[1:])
-    rows += [_row(f"{name[:52]}, s", truth[name], estimate.get(name, 0), 5)
-             for name in sorted(truth, key=lambda name: -truth[name])[:3]]
-    benchmark.report.table(f"Streams that share queues ({own_view(final, workers[1])})", rows)
+    benchmark.report.table("Streams that share queues", [
+        *_side_by_side_rows(stage, "One queue", 2, pairs),
+        *_side_by_side_rows(stage, "Eight queues", 14, pairs), *_torch_rows(stage, 2 * pairs)])
 
 
 def _own_row(name: str, bare: list[float], sampled: list[float]) -> dict[str, str]:
