@@ -78,9 +78,9 @@ def test_each_kernel_gets_its_time_and_runs_once_in_its_order(exporter, job):
 
 
 def test_a_child_of_one_kernel_gives_it_its_time(exporter, job):
-    step = Step(job, [("tanh", 3000), ("gemm", 9000)], in_child=1)
-    step.run_for_turns(1)
-    exporter.wait_for_scrape(lambda scrape: step.run() or "gemm" in kernel_blocks(scrape))
+    step = Step(job, [("tanh", 30_000), ("gemm", 90_000)], in_child=1)
+    step.run_for_turns(LAUNCHES)
+    exporter.wait_for_scrape(lambda scrape: step.run() or "tanh" in kernel_blocks(scrape))
     blocks = kernel_blocks(job.finish(exporter))
     assert blocks["gemm"] / blocks["tanh"] == approx(3, rel=TOLERANCE)
 
@@ -93,6 +93,17 @@ def test_the_gpus_wait_for_the_host_is_no_kernels_time(exporter, job):
     blocks = kernel_blocks(job.finish(exporter))
     assert "tiny" not in blocks
     assert blocks["gemm"] / blocks["reduce"] == approx(200, rel=TOLERANCE)
+
+
+def test_a_slow_launch_call_only_puts_a_name_off_until_the_next_turn(exporter, job):
+    job.standinHandOverNodesEvery(20_000_000)
+    step = Step(job, [("tanh", 30_000), ("gemm", 90_000)], in_child=1)
+    step.run_for_turns(1)
+    job.standinHandOverNodesEvery(0)
+    step.run_for_turns(LAUNCHES - 1)
+    exporter.wait_for_scrape(lambda scrape: step.run() or "tanh" in kernel_blocks(scrape))
+    blocks = kernel_blocks(job.finish(exporter))
+    assert blocks["gemm"] / blocks["tanh"] == approx(3, rel=TOLERANCE)
 
 
 def change_the_child(step):
