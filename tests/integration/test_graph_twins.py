@@ -77,9 +77,14 @@ def test_each_kernel_gets_its_time_and_runs_once_in_its_order(exporter, job):
     assert blocks[graph] >= 0.99 * blocks["adam"] * 10_000 / 4000
 
 
-def test_a_child_of_one_kernel_gives_it_its_time(exporter, job):
+# A slow launch call only puts the first kernel's name off until the twin's next turn.
+@pytest.mark.parametrize("first_hand_over_ns", [0, 20_000_000], ids=["prompt", "slow_at_first"])
+def test_a_child_of_one_kernel_gives_it_its_time(exporter, job, first_hand_over_ns):
+    job.standinHandOverNodesEvery(first_hand_over_ns)
     step = Step(job, [("tanh", 30_000), ("gemm", 90_000)], in_child=1)
-    step.run_for_turns(LAUNCHES)
+    step.run_for_turns(1)
+    job.standinHandOverNodesEvery(0)
+    step.run_for_turns(LAUNCHES - 1)
     exporter.wait_for_scrape(lambda scrape: step.run() or "tanh" in kernel_blocks(scrape))
     blocks = kernel_blocks(job.finish(exporter))
     assert blocks["gemm"] / blocks["tanh"] == approx(3, rel=TOLERANCE)
@@ -93,17 +98,6 @@ def test_the_gpus_wait_for_the_host_is_no_kernels_time(exporter, job):
     blocks = kernel_blocks(job.finish(exporter))
     assert "tiny" not in blocks
     assert blocks["gemm"] / blocks["reduce"] == approx(200, rel=TOLERANCE)
-
-
-def test_a_slow_launch_call_only_puts_a_name_off_until_the_next_turn(exporter, job):
-    job.standinHandOverNodesEvery(20_000_000)
-    step = Step(job, [("tanh", 30_000), ("gemm", 90_000)], in_child=1)
-    step.run_for_turns(1)
-    job.standinHandOverNodesEvery(0)
-    step.run_for_turns(LAUNCHES - 1)
-    exporter.wait_for_scrape(lambda scrape: step.run() or "tanh" in kernel_blocks(scrape))
-    blocks = kernel_blocks(job.finish(exporter))
-    assert blocks["gemm"] / blocks["tanh"] == approx(3, rel=TOLERANCE)
 
 
 def change_the_child(step):
