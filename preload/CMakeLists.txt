@@ -67,6 +67,7 @@ add_library(shim_logic STATIC
   progress/blocked_calls.cpp
   progress/cadence.cpp
   progress/gpu_gaps.cpp
+  progress/group_sites.cpp
   progress/idle_claims.cpp
   progress/idle_ledger.cpp
   progress/idle_sites.cpp

@@ -32,6 +32,7 @@ void SiteLedger::Follow(SiteNotes::Batch batch, Nanos now, bool last) {
   ChargeCalls(now, last);
   for (const SiteNotes::Duration& duration : batch.durations) work_.Measured(duration);
   for (const UncertainSample& sample : batch.uncertain) work_.Bounded(sample);
+  for (const SiteNotes::Part& part : batch.parts) work_.Ran(part);
   while (!readings_.empty() && now - readings_.front().time > 2 * kLateReading)
     readings_.pop_front();
 }

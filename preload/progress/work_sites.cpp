@@ -30,12 +30,14 @@ void WorkSites::Launched(const SiteNotes::Launch& launch) {
   Line& line = shape.lines[name];
   ++(launch.alone ? line.extra : line.in_windows);
   samples_[launch.sample].shape = launch.shape;
+  samples_[launch.sample].alone = launch.alone;
   samples_[launch.sample].line = std::move(name);
   Join(launch.sample);
 }
 
 void WorkSites::Measured(const SiteNotes::Duration& duration) {
   samples_[duration.sample].duration = duration.duration;
+  samples_[duration.sample].group = duration.group;
   Join(duration.sample);
 }
 
@@ -50,7 +52,11 @@ void WorkSites::Join(std::uint32_t number) {
     const auto add = [](RecentMean& mean, Nanos time) {
       mean = {mean.sum + static_cast<double>(time), mean.weight + 1};
     };
-    Line& line = shapes_[sample.shape].lines[*sample.line];
+    OfShape& shape = shapes_[sample.shape];
+    // A shape's first extra samples may be on the lines of a warm-up.
+    if (sample.group != SiteNotes::kNoGroup && (shape.was_divided || !sample.alone))
+      groups_.Sampled(sample.shape, sample.group, *sample.line);
+    Line& line = shape.lines[*sample.line];
     if (sample.duration) add(line.fresh_duration, *sample.duration);
     if (sample.bounds) {
       add(line.least, sample.bounds->least);
@@ -117,6 +123,7 @@ void WorkSites::Divide(const std::vector<std::uint64_t>& gained_ns, Nanos now, b
     if (shape.undivided_ns == 0) shape.undivided_since = now;
     shape.undivided_ns += static_cast<double>(gained_ns[id]);
   }
+  groups_.Age(now);
   for (auto& [id, shape] : shapes_) {
     if (shape.undivided_ns == 0) continue;
     const RecentMean of_all = BlendDurations(shape);
@@ -125,7 +132,8 @@ void WorkSites::Divide(const std::vector<std::uint64_t>& gained_ns, Nanos now, b
     double all = 0;
     for (const auto& [name, line] : shape.lines) all += weight(line);
     if (all == 0 && !last && now - shape.undivided_since <= kLongestUndivided) continue;
-    const double amount = std::exchange(shape.undivided_ns, 0);
+    const double amount = groups_.Divide(id, std::exchange(shape.undivided_ns, 0), totals_);
+    shape.was_divided = true;
     if (all == 0) {
       totals_.Add({}, amount);
       continue;

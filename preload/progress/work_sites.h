@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "preload/progress/group_sites.h"
 #include "preload/progress/site_totals.h"
 #include "preload/state/recent_mean.h"
 
@@ -13,7 +14,7 @@ namespace cupti_exporter {
 
 // Divides each shape's GPU time among the lines of its timed launches: by how many each line made,
 // times their mean duration. A launch counts even if its duration is lost, since some lines lose
-// more than others. It reads no clock, and one thread calls it.
+// more than others. GroupSites takes its part first. It reads no clock, and one thread calls it.
 class WorkSites {
  public:
   // These three may come in any order. A launch with no site of its own has the line of the thread
@@ -21,6 +22,8 @@ class WorkSites {
   void Launched(const SiteNotes::Launch& launch);
   void Measured(const SiteNotes::Duration& duration);
   void Bounded(const UncertainSample& sample);
+
+  void Ran(const SiteNotes::Part& part) { groups_.Ran(part); }
 
   // `gained_ns` is each shape's GPU time since the last call.
   void Divide(const std::vector<std::uint64_t>& gained_ns, Nanos now, bool last);
@@ -51,6 +54,7 @@ class WorkSites {
   struct OfShape {
     std::map<std::string, Line> lines;
     bool had_window = false;
+    bool was_divided = false;
     std::string line_of_other_thread;
     double undivided_ns = 0;
     Nanos undivided_since = 0;
@@ -59,7 +63,9 @@ class WorkSites {
   struct Sample {
     ShapeId shape = 0;
     std::optional<std::string> line;
+    bool alone = false;
     std::optional<Nanos> duration;
+    std::uint64_t group = SiteNotes::kNoGroup;
     std::optional<UncertainSample> bounds;
   };
 
@@ -69,6 +75,7 @@ class WorkSites {
 
   std::map<std::uint32_t, Sample> samples_;
   std::unordered_map<ShapeId, OfShape> shapes_;
+  GroupSites groups_;
   SiteTotals totals_;
 };
 

@@ -65,9 +65,12 @@ struct ShapeHints {
   std::atomic<bool> marks_steps;           // So each launch is stamped.
   std::atomic<std::uint32_t> shortest_ns;  // Of its recent samples, or 0.
   std::atomic<std::uint32_t> rough_ns;     // Of its latest sample that was not kept, or 0.
+  std::atomic<std::uint32_t> sought;       // These two as in LaunchMix::Search.
+  std::atomic<std::uint8_t> launches_to_search;
 
   bool any() const {
     return extra_samples.load(std::memory_order_relaxed) != 0 ||
+           launches_to_search.load(std::memory_order_relaxed) != 0 ||
            is_long.load(std::memory_order_relaxed);
   }
 };

@@ -72,9 +72,19 @@ class SiteNotes {
     bool alone;
   };
 
+  static constexpr std::uint64_t kNoGroup = 0;
+
   struct Duration {
     std::uint32_t sample;
     Nanos duration;
+    std::uint64_t group = kNoGroup;
+  };
+
+  // The time of one group of a shape's launches in one period; see LaunchMix.
+  struct Part {
+    ShapeId shape;
+    std::uint64_t group;
+    double ns;
   };
 
   struct Batch {
@@ -83,6 +93,7 @@ class SiteNotes {
     std::vector<Launch> launches;
     std::vector<Duration> durations;
     std::vector<UncertainSample> uncertain;
+    std::vector<Part> parts;
   };
 
   void Add(Reading note) { Append(batch_.readings, std::move(note)); }
@@ -90,6 +101,7 @@ class SiteNotes {
   void Add(Launch note) { Append(batch_.launches, std::move(note)); }
   void Add(Duration note) { Append(batch_.durations, note); }
   void Add(UncertainSample note) { Append(batch_.uncertain, note); }
+  void Add(Part note) { Append(batch_.parts, note); }
   Batch Take() {
     const std::lock_guard lock(mutex_);
     return std::exchange(batch_, {});

@@ -63,6 +63,25 @@ def test_gpu_time_is_split_between_lines_that_launch_one_kernel(exporter, python
     assert seconds["train.py:4 <module>"] / sum(seconds.values()) == approx(0.75, rel=2 * TOLERANCE)
 
 
+def test_a_long_launch_that_no_window_meets_gets_its_time_and_its_line(exporter, python_job):
+    # Both products have the same number of threads, and the budget pays for almost no window.
+    python_job("""
+        small, large = gpu.work(0.1, "product", 1000), gpu.work(100, "product", 1)
+        norm = gpu.work(0.005, "norm")
+        for _ in range(200):
+            small(); gpu.wait()
+        while True:
+            for _ in range(40): small()
+            norm(); norm()
+            large()
+            norm(); norm(); gpu.wait()
+        """, overhead_budget="0.01%")
+    head = "train.py:8 <module>"
+    exporter.wait_for_scrape(lambda scrape: scrape.by(WORK, "site").get(head, 0) > 0.5, head)
+    seconds = gains(exporter, WORK, 2)
+    assert seconds[head] / sum(seconds.values()) == approx(100 / 104, rel=TOLERANCE)
+
+
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 def test_the_sites_add_up_to_the_idle_time_and_the_waits(exporter, python_job, mode):
     job = python_job("input()\n" + LOOP.replace("\n    ", "\n"), mode=mode, max_sites=2)

@@ -1,6 +1,7 @@
 #include "preload/gpu_time/events/launch_mix.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace cupti_exporter {
@@ -19,14 +20,29 @@ constexpr double kLeastSpread = 1.25;
 // has not yet lowered its clock.
 constexpr double kMostOldSamples = 2;
 
+// A shape's first run meets cold caches, so it matters only until its group has a second.
+constexpr double kWeightOfFirst = 1e-3;
+
+// The poller spins for as long as a sought launch waits in a queue, so searches are rare.
+constexpr Nanos kSearchPace = 30 * kSecond;
+constexpr int kSearchesInARow = 4;
+
+// A group that fills this much of the time is sought again when its record is old.
+constexpr double kShareOfWeightyGroup = 0.01;
+
+// Half of them are kept for those that have been timed.
 constexpr std::size_t kMostGroups = 8192;
 constexpr int kLongestIdle = 100;  // Periods.
 
-std::uint64_t GroupAt(const Counters& thread, std::uint64_t position) {
-  std::uint64_t hash = 0;
-  for (std::uint64_t at = position - kNeighbours; at != position + kNeighbours + 1; ++at)
-    hash = hash * 0x9E3779B97F4A7C15 + thread.LoggedShape(at);
+std::uint64_t HashOf(const Counters& thread, std::uint64_t first, std::uint64_t end) {
+  std::uint64_t hash = 1;
+  for (std::uint64_t at = first; at != end; ++at)
+    hash = (hash + thread.LoggedShape(at)) * 0x9E3779B97F4A7C15;
   return hash;
+}
+
+std::uint64_t GroupAt(const Counters& thread, std::uint64_t position) {
+  return HashOf(thread, position - kNeighbours, position + kNeighbours + 1);
 }
 
 // The positions whose neighbours are all in the log.
@@ -38,62 +54,125 @@ std::pair<std::uint64_t, std::uint64_t> PositionsIn(const Counters& thread) {
 
 }  // namespace
 
-void LaunchMix::Measure(const Record& record) {
-  if (followed_.size() <= record.shape) followed_.resize(record.shape + 1);
-  const bool is_first = !followed_[record.shape];
-  if (is_first && record.duration() < kShortestWork) return;
-  followed_[record.shape] = true;
+std::uint32_t LaunchMix::LeadOf(const Counters& thread, std::uint64_t position) {
+  return std::uint32_t{1} << (HashOf(thread, position - kNeighbours, position) >> 59);
+}
+
+LaunchMix::Group* LaunchMix::FindOrAdd(std::uint64_t key, const Group& added,
+                                       std::size_t most_groups) {
+  if (const auto found = groups_.find(key); found != groups_.end()) return &found->second;
+  return groups_.size() < most_groups ? &groups_.emplace(key, added).first->second : nullptr;
+}
+
+std::uint64_t LaunchMix::Measure(const Record& record) {
+  if (shapes_.size() <= record.shape) shapes_.resize(record.shape + 1);
+  const bool is_first = !shapes_[record.shape].followed;
+  if (is_first && record.duration() < kShortestWork) return SiteNotes::kNoGroup;
+  shapes_[record.shape].followed = true;
   const auto [first, end] = PositionsIn(*record.thread);
   if (record.position < first || record.position >= end ||
       record.thread->LoggedShape(record.position) != record.shape) {
-    return;
+    return SiteNotes::kNoGroup;
   }
   const std::uint64_t key = GroupAt(*record.thread, record.position);
-  if (groups_.size() == kMostGroups && !groups_.contains(key)) return;
-  RecentMean& fresh = groups_.try_emplace(key, Group{record.shape}).first->second.fresh;
-  // A shape's first run meets cold caches, so it matters only until its group has a second.
-  const double weight = is_first ? 1e-3 : 1;
-  fresh = {fresh.sum + weight * static_cast<double>(record.duration()), fresh.weight + weight};
+  Group* group =
+      FindOrAdd(key, {record.shape, LeadOf(*record.thread, record.position)}, kMostGroups);
+  if (group == nullptr) return SiteNotes::kNoGroup;
+  const double weight = is_first ? kWeightOfFirst : 1;
+  group->fresh = {group->fresh.sum + weight * static_cast<double>(record.duration()),
+                  group->fresh.weight + weight};
+  return key;
 }
 
-Estimator::Mixes LaunchMix::Take() {
+// Returns each shape's.
+std::vector<double> LaunchMix::CountLaunches() {
+  std::vector<double> launches(shapes_.size());
+  threads_.ForEach([&](const Counters& thread) {
+    const auto [first, end] = PositionsIn(thread);
+    for (auto at = std::max(first, std::exchange(counted_[&thread], end)); at < end; ++at) {
+      const ShapeId shape = thread.LoggedShape(at);
+      if (shape >= shapes_.size() || !shapes_[shape].followed) continue;
+      ++launches[shape];
+      const std::uint64_t number = ++shapes_[shape].launches;
+      Group* group = FindOrAdd(GroupAt(thread, at), {shape, LeadOf(thread, at)}, kMostGroups / 2);
+      if (group == nullptr) continue;
+      ++group->launches;
+      if (const std::uint64_t before = std::exchange(group->latest, number))
+        group->longest_gap = std::max(group->longest_gap, number - before);
+    }
+  });
+  return launches;
+}
+
+// Returns the shapes whose groups differ.
+std::set<ShapeId> LaunchMix::BlendDurations(Nanos elapsed) {
   struct Extremes {
     double shortest = 1e18;
     double longest = 0;
   };
   std::map<ShapeId, Extremes> extremes;
+  std::set<ShapeId> unlike;
   for (auto& [key, group] : groups_) {
+    group.untimed_for += elapsed;
+    if (group.fresh.weight > kWeightOfFirst) group.untimed_for = group.searches_due = 0;
     group.duration.Lighten(kMostOldSamples);
     group.duration.Blend(group.fresh);
+    if (group.duration.weight == 0) continue;
     Extremes& of_shape = extremes[group.shape];
     of_shape = {std::min(of_shape.shortest, group.duration.Or(0)),
                 std::max(of_shape.longest, group.duration.Or(0))};
+    if (of_shape.longest >= kLeastSpread * of_shape.shortest) unlike.insert(group.shape);
   }
+  return unlike;
+}
 
-  std::vector<double> launches(followed_.size());
-  threads_.ForEach([&](const Counters& thread) {
-    const auto [first, end] = PositionsIn(thread);
-    for (auto at = std::max(first, std::exchange(counted_[&thread], end)); at < end; ++at) {
-      const ShapeId shape = thread.LoggedShape(at);
-      if (shape >= launches.size() || !followed_[shape]) continue;
-      ++launches[shape];
-      const auto group = groups_.find(GroupAt(thread, at));
-      if (group != groups_.end()) ++group->second.launches;
-    }
-  });
+// Only one that has recurred is likely to again.
+bool LaunchMix::Group::NeedsRecord(bool unlike, Nanos elapsed) const {
+  if (longest_gap == 0) return false;
+  return duration.weight <= kWeightOfFirst ||
+         (unlike && untimed_for >= kSearchPace / 2 &&
+          launches * duration.Or(0) >= kShareOfWeightyGroup * static_cast<double>(elapsed));
+}
 
-  Estimator::Mixes mixes;
+std::map<ShapeId, LaunchMix::Search> LaunchMix::PlanSearches(const std::set<ShapeId>& unlike,
+                                                             Nanos elapsed) {
+  std::map<ShapeId, Search> searches;
+  searches_ahead_ = std::max<Nanos>(searches_ahead_ - elapsed, 0);
+  if (searches_ahead_ > (kSearchesInARow - 1) * kSearchPace) return searches;
   for (auto& [key, group] : groups_) {
+    // Some groups lose all their samples, so each is sought ever more rarely.
+    if (!group.NeedsRecord(unlike.contains(group.shape), elapsed) ||
+        !std::has_single_bit(++group.searches_due)) {
+      continue;
+    }
+    Search& search = searches[group.shape];
+    search.sought |= group.lead;
+    search.launches = std::clamp<std::uint64_t>(group.longest_gap, search.launches, UINT8_MAX);
+  }
+  if (!searches.empty()) searches_ahead_ += kSearchPace;
+  return searches;
+}
+
+LaunchMix::Period LaunchMix::Take(Nanos elapsed) {
+  const std::vector<double> launches = CountLaunches();
+  const std::set<ShapeId> unlike = BlendDurations(elapsed);
+  Period period{.mixes = {}, .parts = {}, .searches = PlanSearches(unlike, elapsed)};
+  for (auto& [key, group] : groups_) {
+    group.longest_gap = 0;
     const double count = std::exchange(group.launches, 0);
     group.idle_periods = count > 0 ? 0 : group.idle_periods + 1;
-    const Extremes& of_shape = extremes[group.shape];
-    if (count == 0 || of_shape.longest < kLeastSpread * of_shape.shortest) continue;
+    if (count == 0 || group.duration.weight == 0 || !unlike.contains(group.shape)) continue;
     const double share = count / launches[group.shape];
-    Estimator::Mix& mix = mixes[group.shape];
+    Estimator::Mix& mix = period.mixes[group.shape];
     mix = {mix.share + share, mix.ns + share * group.duration.Or(0)};
+    period.parts.push_back({group.shape, key, count * group.duration.Or(0)});
+  }
+  for (const auto& [shape, mix] : period.mixes) {
+    const double untimed = launches[shape] * std::max(1 - mix.share, 0.0);
+    period.parts.push_back({shape, SiteNotes::kNoGroup, untimed * mix.ns / mix.share});
   }
   std::erase_if(groups_, [](const auto& each) { return each.second.idle_periods > kLongestIdle; });
-  return mixes;
+  return period;
 }
 
 }  // namespace cupti_exporter

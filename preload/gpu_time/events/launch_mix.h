@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "preload/gpu_time/estimator.h"
 #include "preload/state/counters.h"
+#include "preload/state/site_notes.h"
 
 namespace cupti_exporter {
 
@@ -15,28 +17,66 @@ namespace cupti_exporter {
 // covers part of a step, so the plain mean of its samples follows whichever sizes the windows met.
 // But steps repeat, so the launches before and after a kernel say which problem it solves. Each
 // such *group* gets a mean of its own, and the threads' launch logs say how often it occurred.
+//
+// Windows may take a minute to meet a group that occurs once in a step, and that one may take far
+// longer than the others. So the launch timer is asked to seek the groups that they have missed.
 class LaunchMix {
  public:
+  // Of a shape's next `launches`, those whose LeadOf is in `sought` are worth timing.
+  struct Search {
+    std::uint32_t sought = 0;
+    std::uint8_t launches = 0;
+  };
+
+  struct Period {
+    // These two are for those shapes whose groups differ in duration.
+    Estimator::Mixes mixes;
+    std::vector<SiteNotes::Part> parts;
+    std::map<ShapeId, Search> searches;
+  };
+
+  // One bit, from the launches before that position. They are all that a hook knows of a group.
+  static std::uint32_t LeadOf(const Counters& thread, std::uint64_t position);
+
   explicit LaunchMix(const CounterBlocks& threads) : threads_(threads) {}
 
-  // Soon after the launch, while its neighbours are still in the log.
-  void Measure(const Record& record);
+  // Soon after the launch, while its neighbours are still in the log. Returns its group.
+  std::uint64_t Measure(const Record& record);
 
-  // Of the launches since the last call, for those shapes whose groups differ in duration.
-  Estimator::Mixes Take();
+  // Of the launches since the last call.
+  Period Take(Nanos elapsed);
 
  private:
   struct Group {
     ShapeId shape;
+    std::uint32_t lead;
     RecentMean duration{}, fresh{};
     double launches = 0;
     int idle_periods = 0;
+    Nanos untimed_for = 0;  // These two are since its latest record.
+    unsigned searches_due = 0;
+    // These count its shape's launches: at its latest, and between two in this period.
+    std::uint64_t latest = 0;
+    std::uint64_t longest_gap = 0;
+
+    bool NeedsRecord(bool unlike, Nanos elapsed) const;
   };
+
+  struct OfShape {
+    bool followed = false;  // Some record was long enough.
+    std::uint64_t launches = 0;
+  };
+
+  Group* FindOrAdd(std::uint64_t key, const Group& added, std::size_t most_groups);
+  std::vector<double> CountLaunches();
+  std::set<ShapeId> BlendDurations(Nanos elapsed);
+  std::map<ShapeId, Search> PlanSearches(const std::set<ShapeId>& unlike, Nanos elapsed);
 
   const CounterBlocks& threads_;
   std::map<const Counters*, std::uint64_t> counted_;
-  std::vector<bool> followed_;                       // By ShapeId: some record was long enough.
-  std::unordered_map<std::uint64_t, Group> groups_;  // Those that have been timed.
+  std::vector<OfShape> shapes_;
+  std::unordered_map<std::uint64_t, Group> groups_;
+  Nanos searches_ahead_ = 0;  // How far the searches so far are ahead of their pace.
 };
 
 }  // namespace cupti_exporter

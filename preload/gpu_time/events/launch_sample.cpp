@@ -48,7 +48,8 @@ LaunchSample::LaunchSample(LaunchTimer& timer, const CounterBlocks& threads, Cou
   }
   timed_->stream = thread.stream.Get();
   timed_->shape = launch.shape;
-  timed_->alone = launch.choice == LaunchTimer::Choice::kExtra;
+  timed_->alone = launch.choice != LaunchTimer::Choice::kWindow;
+  timed_->sought = launch.choice == LaunchTimer::Choice::kSought;
   timed_->thread = &thread;
   timed_->position = thread.launches.Get();
   timed_->link = launch.link;

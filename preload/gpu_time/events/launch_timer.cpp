@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "preload/gpu_time/events/launch_mix.h"
 #include "preload/state/costs.h"
 
 namespace cupti_exporter {
@@ -19,6 +20,13 @@ int NumberIn(const char* variable) {
   const char* text = std::getenv(variable);
   return text != nullptr ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, 99L))
                          : 0;
+}
+
+bool IsSought(const Counters& thread, ShapeHints& hints) {
+  const std::uint8_t left = hints.launches_to_search;
+  if (left == 0) return false;
+  hints.launches_to_search = left - 1;
+  return (hints.sought & LaunchMix::LeadOf(thread, thread.launches.Get())) != 0;
 }
 
 }  // namespace
@@ -53,16 +61,18 @@ LaunchTimer::Choice LaunchTimer::Choose(Counters& thread, ShapeHints& hints, boo
     if (!spared_) spared_ = true;
     return Choice::kNone;
   }
-  const Choice choice = ChooseFreely(hints, for_timeline);
+  const Choice choice = ChooseFreely(thread, hints, for_timeline);
   if (choice == Choice::kNone) return choice;
   if (exposed) thread.spared_launches.Set(0);
   if (!hints.tried) hints.tried = true;
   return choice;
 }
 
-LaunchTimer::Choice LaunchTimer::ChooseFreely(ShapeHints& hints, bool for_timeline) {
+LaunchTimer::Choice LaunchTimer::ChooseFreely(const Counters& thread, ShapeHints& hints,
+                                              bool for_timeline) {
   const std::uint8_t extra_samples = hints.extra_samples;
   const bool is_long = hints.is_long;
+  const bool sought = IsSought(thread, hints);
   if (extra_samples > 0) hints.extra_samples = extra_samples - 1;
   if (is_long) ++long_launches_;
   if (for_timeline) return Choice::kWindow;
@@ -73,16 +83,21 @@ LaunchTimer::Choice LaunchTimer::ChooseFreely(ShapeHints& hints, bool for_timeli
     // New work may be long, or never end, and the poller sees that even at its slowest.
     return Choice::kNone;
   }
-  if (extra_samples == 0) return Choice::kNone;
+  if (extra_samples == 0 && !sought) return Choice::kNone;
   // Half of the allowance is kept for unmeasured work and for rare long work, which ask for few.
+  // Searches may take a quarter of that, since the first follow a job's start, which leaves no
+  // more.
   const bool dispensable = extra_samples > ShapeHints::kFewExtraSamples &&
                            extra_samples + 3 <= ShapeHints::kExtraSamplesAtFirst;
-  if (allowance_ < kSampleCost + (dispensable ? kMaxExtraAllowance / 2 : 0)) {
+  Nanos kept = 0;
+  if (dispensable || extra_samples == 0) kept = kMaxExtraAllowance * (sought ? 3 : 4) / 8;
+  if (allowance_ < kSampleCost + kept) {
     if (dispensable) hints.extra_samples = 0;
+    if (sought) hints.launches_to_search = 0;
     return Choice::kNone;
   }
   allowance_ -= kSampleCost;
-  return Choice::kExtra;
+  return sought ? Choice::kSought : Choice::kExtra;
 }
 
 void LaunchTimer::AddJobCost(Nanos time) {
@@ -180,7 +195,7 @@ TimedLaunches::Outlook LaunchTimer::PollAll() {
     if (entry.launches == nullptr) continue;
     const TimedLaunches::Outlook one = entry.launches->Poll();
     all = {std::min(all.delay, one.delay), all.unmeasured || one.unmeasured,
-           all.missed || one.missed};
+           all.missed || one.missed, all.sought || one.sought};
   }
   return all;
 }

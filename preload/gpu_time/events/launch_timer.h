@@ -78,7 +78,7 @@ class LaunchTimer {
 
   // For the hooks. A launch of work whose hints ask for nothing can be chosen only while
   // window_open, or for a timeline, which wants them all.
-  enum class Choice { kNone, kWindow, kExtra };
+  enum class Choice { kNone, kWindow, kExtra, kSought };  // The last is an extra sample too.
   static bool FollowsTimingEvent(const Counters& thread) {
     return thread.launches_at_timing_event.Get() == thread.launches.Get() + 1;
   }
@@ -143,7 +143,7 @@ class LaunchTimer {
   std::shared_ptr<const Entries> entries();
   std::shared_ptr<TimedLaunches> LaunchesOf(Context context, CUcontext handle,
                                             CUstream stream = nullptr);
-  Choice ChooseFreely(ShapeHints& hints, bool for_timeline);
+  Choice ChooseFreely(const Counters& thread, ShapeHints& hints, bool for_timeline);
   TimedLaunches::Outlook PollAll();
   void PollOnJobThread(Nanos shortest);
 

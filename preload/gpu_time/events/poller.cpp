@@ -28,6 +28,10 @@ constexpr int kMostCores = 4;
 constexpr Nanos kMostAllowance = 500 * kMillisecond;
 constexpr Nanos kMostAllowanceOnOneCore = 50 * kMillisecond;
 
+// A sought launch has no timed work in front of it to say when it will start. The first searches
+// come when a job's start has used most of the allowance.
+constexpr Nanos kKeptFromSearches = 50 * kMillisecond;
+
 // Waking takes 5 to 50 µs, so a short kernel is seen only by a thread that is awake already.
 constexpr Nanos kAwakeBetweenLaunches = 200 * kMicrosecond;
 constexpr Nanos kAwakeForNewWork = 5 * kMillisecond;
@@ -112,8 +116,9 @@ void Poller::Run() {
 
     Nanos delay = outlook.delay;
     const bool for_timeline = timeline.open() && has_own_core();
-    if (for_timeline || (outlook.unmeasured && Generous()) || (now < awake_until_ && MayIdle()))
-      delay = 0;
+    const bool stays_awake =
+        now < awake_until_ || (outlook.sought && allowance_ > kKeptFromSearches);
+    if (for_timeline || (outlook.unmeasured && Generous()) || (stays_awake && MayIdle())) delay = 0;
     // It must wake to see its allowance grow, or no launch would be timed again.
     if (!has_allowance() && !timeline.open()) delay = kSleepWithoutAllowance;
     if (delay < kShortestSleep) continue;

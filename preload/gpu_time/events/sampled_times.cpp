@@ -80,8 +80,8 @@ void SampledTimes::Measure() {
   for (const Record& record : harvest.records) {
     std::atomic<bool>& is_long = process_.shapes.hints(record.shape).is_long;
     if (record.duration() >= kLongWork && !is_long.exchange(true)) process_.epoch.End();
-    mix_.Measure(record);
-    process_.site_notes.Add(SiteNotes::Duration{record.sample, record.duration()});
+    process_.site_notes.Add(
+        SiteNotes::Duration{record.sample, record.duration(), mix_.Measure(record)});
   }
   records_.insert(records_.end(), harvest.records.begin(), harvest.records.end());
   for (const UncertainSample& sample : harvest.uncertain) {
@@ -94,6 +94,17 @@ void SampledTimes::Measure() {
   closed_since_settled_ |= timer_.TakeSpared();
   tally_ = harvest.tally;
   awaiting_ = harvest.awaiting;
+}
+
+Estimator::Mixes SampledTimes::TakeMixes(Nanos elapsed) {
+  LaunchMix::Period period = mix_.Take(elapsed);
+  for (const SiteNotes::Part& part : period.parts) process_.site_notes.Add(part);
+  for (const auto& [shape, search] : period.searches) {
+    ShapeHints& hints = process_.shapes.hints(shape);
+    hints.sought = search.sought;
+    hints.launches_to_search = search.launches;
+  }
+  return std::move(period.mixes);
 }
 
 GpuTimes SampledTimes::AccountFor(Estimator::Period period) {
@@ -155,7 +166,7 @@ GpuTimeReport SampledTimes::Settle(bool last) {
                            .synchronised = waits != std::exchange(waits_, waits),
                            .last = last,
                            .quiet = quiet_until_ - settled_,
-                           .mixes = mix_.Take()};
+                           .mixes = TakeMixes(now - settled_)};
   settled_ = quiet_until_ = now;
   GpuTimes times = AccountFor(std::move(period));
   // Totals that stayed at 0 would read as an idle GPU.

@@ -23,6 +23,7 @@ class SampledTimes final : public TimeSource {
   void Measure();
   Nanos cost() const;
   bool HasMeasuredMainWork(const GpuTimes& times) const;
+  Estimator::Mixes TakeMixes(Nanos elapsed);
   GpuTimes AccountFor(Estimator::Period period);
 
   Process& process_;

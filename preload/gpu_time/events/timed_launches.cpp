@@ -110,6 +110,7 @@ void TimedLaunches::TakeIn() {
         std::ranges::any_of(streams_, [](const Stream& other) { return other.pending.size() > 1; });
     launch->unmeasured = shapes_.hints(launch->shape).shortest_ns == 0;
     stream->unmeasured += launch->unmeasured ? 1 : 0;
+    stream->sought += launch->sought ? 1 : 0;
     stream->pending.push_back(launch);
   }
   taken_in_.clear();
@@ -138,6 +139,7 @@ void TimedLaunches::Advance(Stream& stream) {
     }
     stream.pending.pop_front();
     stream.unmeasured -= launch.unmeasured ? 1 : 0;
+    stream.sought -= launch.sought ? 1 : 0;
     ended_.push_back(&launch);
     stream.progress = launch.seen.done.latest;
     if (stream.pending.empty()) return;
@@ -256,6 +258,7 @@ TimedLaunches::Outlook TimedLaunches::Poll() {
     }
     outlook.delay = std::min({outlook.delay, delay, kLongestDelay});
     outlook.unmeasured |= stream.unmeasured > 0;
+    outlook.sought |= stream.sought > 0;
   }
   return outlook;
 }

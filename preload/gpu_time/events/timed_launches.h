@@ -23,6 +23,7 @@ struct TimedLaunch {
   std::uint32_t sample = 0;
   const Counters* thread = nullptr;
   std::uint64_t position = 0;
+  bool sought = false;  // See LaunchMix.
   LaunchObservation seen;
   std::shared_ptr<Probe> probe;
   bool idle_stream = false;
@@ -58,6 +59,7 @@ class TimedLaunches {
     Nanos delay = kNothingPending;  // Until the next poll is due.
     bool unmeasured = false;        // Some pending work has never been measured.
     bool missed = false;            // Such work has just ended unseen.
+    bool sought = false;            // Some pending launch was sought.
   };
 
   TimedLaunches(const Driver& driver, Shapes& shapes, CUcontext context, HardwareQueues& queues);
@@ -101,6 +103,7 @@ class TimedLaunches {
     Nanos unfinished_at = 0;  // None of those had ended by then.
     Nanos progress = 0;       // See Expectation.
     int unmeasured = 0;
+    int sought = 0;
   };
 
   void MakeOne();

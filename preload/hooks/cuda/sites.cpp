@@ -36,7 +36,7 @@ void BeforeWait(const Call& call, bool copies) noexcept {
 void NoteLaunchSite(const Call& call, const LaunchSample* sample, Nanos called) noexcept {
   if (!stack_watch->active()) return;
   const bool timed = sample != nullptr && sample->number() != 0;
-  const bool extra = timed && sample->launch().choice == LaunchTimer::Choice::kExtra;
+  const bool extra = timed && sample->launch().choice != LaunchTimer::Choice::kWindow;
   if (!process->on_timeline && !extra &&
       !(timed && stack_watch->own_readings().WantsTimedLaunch(call.Draw()))) {
     return;

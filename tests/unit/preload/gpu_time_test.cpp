@@ -200,14 +200,21 @@ TEST_F(EstimatorTest, NeverLowersATotal) {
   }
 }
 
-// A graph of one kernel that takes 100 µs outside graphs, and three that take 300 µs.
 // A step of ten layers, each with a norm and two products, and then a head. One kernel does all the
 // products.
 struct LaunchMixTest : testing::Test, SimulatedGpu {
   void Launch(ShapeId shape, Nanos duration, bool timed) {
-    if (timed) records.push_back({0, duration, shape, 0, false, 0, &thread, thread.launches.Get()});
+    const std::uint64_t position = thread.launches.Get();
+    LaunchMix::Search& search = searches[shape];
+    const bool sought =
+        search.launches > 0 && (search.sought & LaunchMix::LeadOf(thread, position)) != 0;
+    if (search.launches > 0) --search.launches;
+    sought_launches += sought ? 1 : 0;
+    const Timing timing = timed ? kInWindow : sought && keeps_sought ? kExtra : kUntimed;
+    if (timing != kUntimed)
+      records.push_back({0, duration, shape, 0, !timed, 0, &thread, position});
     thread.Launched(shape, 0);
-    SimulatedGpu::Launch(shape, duration, timed ? kInWindow : kUntimed);
+    SimulatedGpu::Launch(shape, duration, timing);
   }
 
   // Returns the seconds of the products. The window covers the first `timed_layers` of one step.
@@ -226,7 +233,10 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
         Launch(loss, 5 * kMicrosecond, false);
       }
       for (const Record& record : std::exchange(records, {})) mix.Measure(record);
-      Pass({kSecond, false, false, false, false, 0, mix.Take()});
+      period = mix.Take(kSecond);
+      for (const auto& [shape, search] : period.searches) searches[shape] = search;
+      periods_with_searches += period.searches.empty() ? 0 : 1;
+      Pass({kSecond, false, false, false, false, 0, period.mixes});
     }
     return Seconds(product) - before;
   }
@@ -236,7 +246,53 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
   Counters& thread = *threads.Take();
   LaunchMix mix{threads};
   std::vector<Record> records;
+  LaunchMix::Period period;
+  std::map<ShapeId, LaunchMix::Search> searches;
+  bool keeps_sought = true;
+  int sought_launches = 0;
+  int periods_with_searches = 0;
 };
+
+TEST_F(LaunchMixTest, SeeksAProblemThatNoWindowMeets) {
+  Train(2, 3, 30, 70, 600);
+  EXPECT_NEAR(Train(10, 3, 30, 70, 600), 10 * 100 * 1600e-6, 0.005);
+  EXPECT_EQ(periods_with_searches, 1);
+  EXPECT_LE(sought_launches, 21);  // One step's products.
+}
+
+TEST_F(LaunchMixTest, SeeksAgainWhatTheWindowsNoLongerMeet) {
+  Train(1, 10, 30, 70, 600);
+  Train(100, 3, 30, 70, 900);
+  EXPECT_NEAR(Train(10, 3, 30, 70, 900), 10 * 100 * 1900e-6, 0.02);
+}
+
+TEST_F(LaunchMixTest, SearchesKeepTheirPace) {
+  Train(600, 3, 30, 70, 600);
+  EXPECT_LE(periods_with_searches, 4 + 600 / 30);
+}
+
+TEST_F(LaunchMixTest, SeeksEverMoreRarelyWhatLosesItsSamples) {
+  keeps_sought = false;
+  Train(4, 3, 30, 70, 600);
+  EXPECT_EQ(periods_with_searches, 3);
+  Train(600, 3, 30, 70, 600);
+  EXPECT_LE(periods_with_searches, 10);
+}
+
+TEST_F(LaunchMixTest, DoesNotSeekWhatHasRunOnce) {
+  Train(2, 10, 30, 70, 600);
+  periods_with_searches = 0;
+  for (const ShapeId shape : {loss, loss, product, loss, loss}) Launch(shape, 0, false);
+  Train(2, 10, 30, 70, 600);
+  EXPECT_EQ(periods_with_searches, 0);
+}
+
+TEST_F(LaunchMixTest, ItsPartsAddUpToTheShapesTime) {
+  Train(2, 10, 30, 70, 600);
+  double all = 0;
+  for (const SiteNotes::Part& part : period.parts) all += part.ns;
+  EXPECT_NEAR(all, 100 * 1600e3, 1e3);
+}
 
 TEST_F(LaunchMixTest, PricesEachProblemByItselfWhateverTheWindowsMeet) {
   Train(1, 10, 30, 70, 600);

@@ -117,17 +117,70 @@ class WorkSitesTest : public testing::Test {
 
   void Time(const char* line, int milliseconds, bool alone = false, bool for_another = false) {
     ++sample_;
-    if (milliseconds != kLost) sites_.Measured({sample_, milliseconds * kMillisecond});
+    if (milliseconds != kLost) sites_.Measured({sample_, milliseconds * kMillisecond, group_});
     sites_.Launched({{0, {line, ""}, !for_another}, sample_, 0, alone});
   }
   ByLine Divide(std::uint64_t milliseconds, bool last = false) {
-    sites_.Divide({milliseconds * kMillisecond}, 0, last);
+    sites_.Divide({milliseconds * kMillisecond}, now_, last);
     return MillisecondsIn(sites_.totals());
   }
 
   WorkSites sites_;
   std::uint32_t sample_ = 0;
+  std::uint64_t group_ = SiteNotes::kNoGroup;
+  Nanos now_ = 0;
 };
+
+// One kernel does the products of the blocks and, for a quarter of its time, that of the head.
+class GroupSitesTest : public WorkSitesTest {
+ protected:
+  static constexpr std::uint64_t kBlocks = 1, kHead = 2;
+
+  void TimeIn(std::uint64_t group, const char* line, bool alone = false) {
+    group_ = group;
+    Time(line, group == kHead ? 8 : 1, alone);
+  }
+
+  // Returns what each line gains in a second whose window meets only the blocks.
+  ByLine PassSecond() {
+    const ByLine before = MillisecondsIn(sites_.totals());
+    for (int launch = 0; launch < 16; ++launch) TimeIn(kBlocks, "blocks");
+    sites_.Ran({0, kBlocks, 3});
+    sites_.Ran({0, kHead, 1});
+    now_ += kSecond;
+    ByLine gained = Divide(1000);
+    for (const auto& [line, milliseconds] : before) gained[line] -= milliseconds;
+    std::erase_if(gained, [](const auto& each) { return each.second == 0; });
+    return gained;
+  }
+};
+
+TEST_F(GroupSitesTest, ARareGroupsLineKeepsItsTimeWhileWindowsMissIt) {
+  EXPECT_EQ(PassSecond(), (ByLine{{"blocks", 1000}}));
+  TimeIn(kHead, "head", true);
+  for (int second = 0; second < 30; ++second)
+    EXPECT_EQ(PassSecond(), (ByLine{{"blocks", 750}, {"head", 250}}));
+}
+
+TEST_F(GroupSitesTest, AWarmUpGivesAGroupNoLine) {
+  TimeIn(kHead, "warm-up", true);
+  EXPECT_EQ(PassSecond(), (ByLine{{"blocks", 1000}}));
+}
+
+TEST_F(GroupSitesTest, AGroupMovesOnWithItsNextSample) {
+  PassSecond();
+  TimeIn(kHead, "validation", true);
+  for (int second = 0; second < 30; ++second) PassSecond();
+  TimeIn(kHead, "training", true);
+  EXPECT_EQ(PassSecond(), (ByLine{{"blocks", 750}, {"training", 250}}));
+}
+
+TEST_F(GroupSitesTest, AGroupThatIsNeverSampledAgainLosesItsLine) {
+  PassSecond();
+  TimeIn(kHead, "head", true);
+  for (int second = 0; second < 101; ++second) PassSecond();
+  EXPECT_EQ(PassSecond(), (ByLine{{"blocks", 1000}}));
+}
 
 TEST_F(WorkSitesTest, OneShapeIsDividedByDurationAndNotByCount) {
   Time("short", 1);

@@ -26,9 +26,9 @@ def kernel(name):
     return handle
 
 
-def work(milliseconds, name="work"):
-    blocks = int(1000 * milliseconds)
-    return partial(cuda.cuLaunchKernel, kernel(name), blocks, 1, 1, 32, 1, 1, 0, None, None, None)
+def work(milliseconds, name="work", threads=32):
+    grid = int(1000 * milliseconds), 1, 1
+    return partial(cuda.cuLaunchKernel, kernel(name), *grid, threads, 1, 1, 0, None, None, None)
 
 
 def sleep(milliseconds):
