@@ -66,7 +66,7 @@ def test_gpu_time_is_split_between_lines_that_launch_one_kernel(exporter, python
 def test_a_long_launch_that_no_window_meets_gets_its_time_and_its_line(exporter, python_job):
     # Both products have the same number of threads, and the budget pays for almost no window.
     python_job("""
-        small, large = gpu.work(0.1, "product", 1000), gpu.work(100, "product", 1)
+        small, large = gpu.work(0.3, "product", 1000), gpu.work(300, "product", 1)
         norm = gpu.work(0.005, "norm")
         for _ in range(200):
             small(); gpu.wait()
@@ -75,11 +75,11 @@ def test_a_long_launch_that_no_window_meets_gets_its_time_and_its_line(exporter,
             norm(); norm()
             large()
             norm(); norm(); gpu.wait()
-        """, overhead_budget="0.01%")
+        """, overhead_budget="0.01%", interval="500ms")
     head = "train.py:8 <module>"
     exporter.wait_for_scrape(lambda scrape: scrape.by(WORK, "site").get(head, 0) > 0.5, head)
     seconds = gains(exporter, WORK, 2)
-    assert seconds[head] / sum(seconds.values()) == approx(100 / 104, rel=TOLERANCE)
+    assert seconds[head] / sum(seconds.values()) == approx(300 / 312, rel=TOLERANCE)
 
 
 @pytest.mark.parametrize("mode", ["sampled", "exact"])

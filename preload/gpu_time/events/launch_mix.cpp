@@ -23,9 +23,10 @@ constexpr double kMostOldSamples = 2;
 // A shape's first run meets cold caches, so it matters only until its group has a second.
 constexpr double kWeightOfFirst = 1e-3;
 
-// The poller spins for as long as a sought launch waits in a queue, so searches are rare.
+// The poller spins for as long as a sought launch waits in a queue, so searches are rare. After the
+// first few they keep to the wall clock, as windows do, so that they slow all ranks in one step.
 constexpr Nanos kSearchPace = 30 * kSecond;
-constexpr int kSearchesInARow = 4;
+constexpr int kPromptSearches = 4;
 
 // A group that fills this much of the time is sought again when its record is old.
 constexpr double kShareOfWeightyGroup = 0.01;
@@ -126,39 +127,39 @@ std::set<ShapeId> LaunchMix::BlendDurations(Nanos elapsed) {
   return unlike;
 }
 
-// Only one that has recurred is likely to again.
 bool LaunchMix::Group::NeedsRecord(bool unlike, Nanos elapsed) const {
-  if (longest_gap == 0) return false;
   return duration.weight <= kWeightOfFirst ||
          (unlike && untimed_for >= kSearchPace / 2 &&
           launches * duration.Or(0) >= kShareOfWeightyGroup * static_cast<double>(elapsed));
 }
 
-std::map<ShapeId, LaunchMix::Search> LaunchMix::PlanSearches(const std::set<ShapeId>& unlike,
-                                                             Nanos elapsed) {
+std::map<ShapeId, LaunchMix::Search> LaunchMix::SearchesAt(Nanos wall_time) {
   std::map<ShapeId, Search> searches;
-  searches_ahead_ = std::max<Nanos>(searches_ahead_ - elapsed, 0);
-  if (searches_ahead_ > (kSearchesInARow - 1) * kSearchPace) return searches;
+  const bool new_round = std::exchange(round_, wall_time / kSearchPace) != wall_time / kSearchPace;
+  if ((searches_ >= kPromptSearches && !new_round) || !std::exchange(any_sought_, false))
+    return searches;
   for (auto& [key, group] : groups_) {
+    const std::uint64_t within = std::exchange(group.sought_within, 0);
     // Some groups lose all their samples, so each is sought ever more rarely.
-    if (!group.NeedsRecord(unlike.contains(group.shape), elapsed) ||
-        !std::has_single_bit(++group.searches_due)) {
-      continue;
-    }
+    if (within == 0 || !std::has_single_bit(++group.searches_due)) continue;
     Search& search = searches[group.shape];
     search.sought |= group.lead;
-    search.launches = std::clamp<std::uint64_t>(group.longest_gap, search.launches, UINT8_MAX);
+    search.launches = std::clamp<std::uint64_t>(within, search.launches, UINT8_MAX);
   }
-  if (!searches.empty()) searches_ahead_ += kSearchPace;
+  searches_ += searches.empty() ? 0 : 1;
   return searches;
 }
 
 LaunchMix::Period LaunchMix::Take(Nanos elapsed) {
   const std::vector<double> launches = CountLaunches();
   const std::set<ShapeId> unlike = BlendDurations(elapsed);
-  Period period{.mixes = {}, .parts = {}, .searches = PlanSearches(unlike, elapsed)};
+  Period period;
   for (auto& [key, group] : groups_) {
-    group.longest_gap = 0;
+    // Only one that has recurred is likely to again.
+    if (const std::uint64_t gap = std::exchange(group.longest_gap, 0)) {
+      group.sought_within = group.NeedsRecord(unlike.contains(group.shape), elapsed) ? gap : 0;
+      any_sought_ |= group.sought_within != 0;
+    }
     const double count = std::exchange(group.launches, 0);
     group.idle_periods = count > 0 ? 0 : group.idle_periods + 1;
     if (count == 0 || group.duration.weight == 0 || !unlike.contains(group.shape)) continue;

@@ -28,11 +28,10 @@ class LaunchMix {
     std::uint8_t launches = 0;
   };
 
+  // Of those shapes whose groups differ in duration.
   struct Period {
-    // These two are for those shapes whose groups differ in duration.
     Estimator::Mixes mixes;
     std::vector<SiteNotes::Part> parts;
-    std::map<ShapeId, Search> searches;
   };
 
   // One bit, from the launches before that position. They are all that a hook knows of a group.
@@ -46,6 +45,9 @@ class LaunchMix {
   // Of the launches since the last call.
   Period Take(Nanos elapsed);
 
+  // Those to begin now. It is to be called at each whole second of the wall clock, and after Take.
+  std::map<ShapeId, Search> SearchesAt(Nanos wall_time);
+
  private:
   struct Group {
     ShapeId shape;
@@ -58,6 +60,7 @@ class LaunchMix {
     // These count its shape's launches: at its latest, and between two in this period.
     std::uint64_t latest = 0;
     std::uint64_t longest_gap = 0;
+    std::uint64_t sought_within = 0;  // Such a gap, if it awaits a search.
 
     bool NeedsRecord(bool unlike, Nanos elapsed) const;
   };
@@ -70,13 +73,14 @@ class LaunchMix {
   Group* FindOrAdd(std::uint64_t key, const Group& added, std::size_t most_groups);
   std::vector<double> CountLaunches();
   std::set<ShapeId> BlendDurations(Nanos elapsed);
-  std::map<ShapeId, Search> PlanSearches(const std::set<ShapeId>& unlike, Nanos elapsed);
 
   const CounterBlocks& threads_;
   std::map<const Counters*, std::uint64_t> counted_;
   std::vector<OfShape> shapes_;
   std::unordered_map<std::uint64_t, Group> groups_;
-  Nanos searches_ahead_ = 0;  // How far the searches so far are ahead of their pace.
+  bool any_sought_ = false;
+  int searches_ = 0;
+  std::int64_t round_ = 0;
 };
 
 }  // namespace cupti_exporter

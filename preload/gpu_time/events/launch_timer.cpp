@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "preload/gpu_time/events/launch_mix.h"
 #include "preload/state/costs.h"
 
 namespace cupti_exporter {
@@ -13,6 +12,9 @@ constexpr int kDefaultConnectionsUnderMps = 2;
 
 constexpr Nanos kLongestPollOnJobThread = 100 * kMicrosecond;
 
+// As many as a window can have, since they may all slow the same step.
+constexpr int kMostSoughtSamples = 200;
+
 // Other processes' time slices may come first.
 constexpr Nanos kLongestProbeWait = 20 * kMillisecond;
 
@@ -20,13 +22,6 @@ int NumberIn(const char* variable) {
   const char* text = std::getenv(variable);
   return text != nullptr ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, 99L))
                          : 0;
-}
-
-bool IsSought(const Counters& thread, ShapeHints& hints) {
-  const std::uint8_t left = hints.launches_to_search;
-  if (left == 0) return false;
-  hints.launches_to_search = left - 1;
-  return (hints.sought & LaunchMix::LeadOf(thread, thread.launches.Get())) != 0;
 }
 
 }  // namespace
@@ -66,6 +61,20 @@ LaunchTimer::Choice LaunchTimer::Choose(Counters& thread, ShapeHints& hints, boo
   if (exposed) thread.spared_launches.Set(0);
   if (!hints.tried) hints.tried = true;
   return choice;
+}
+
+void LaunchTimer::Seek(ShapeId shape, LaunchMix::Search search) {
+  sought_samples_left_ = kMostSoughtSamples;
+  shapes_.hints(shape).sought = search.sought;
+  shapes_.hints(shape).launches_to_search = search.launches;
+}
+
+bool LaunchTimer::IsSought(const Counters& thread, ShapeHints& hints) {
+  const std::uint8_t left = hints.launches_to_search;
+  if (left == 0) return false;
+  hints.launches_to_search = left - 1;
+  return (hints.sought & LaunchMix::LeadOf(thread, thread.launches.Get())) != 0 &&
+         sought_samples_left_-- > 0;
 }
 
 LaunchTimer::Choice LaunchTimer::ChooseFreely(const Counters& thread, ShapeHints& hints,

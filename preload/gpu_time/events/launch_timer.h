@@ -43,6 +43,7 @@
 
 #include "preload/gpu_time/events/governor.h"
 #include "preload/gpu_time/events/graph_twins.h"
+#include "preload/gpu_time/events/launch_mix.h"
 #include "preload/gpu_time/events/poller.h"
 #include "preload/state/contexts.h"
 #include "preload/state/counters.h"
@@ -119,6 +120,7 @@ class LaunchTimer {
   void Start(double overhead_budget) { poller_.Start(overhead_budget); }
   void Stop();
   void SetWindows(const Governor::Plan& plan);
+  void Seek(ShapeId shape, LaunchMix::Search search);
   std::uint64_t long_launches() const { return long_launches_; }
   void AllowExtraSamples(Nanos more);
   Harvest Take();
@@ -143,6 +145,7 @@ class LaunchTimer {
   std::shared_ptr<const Entries> entries();
   std::shared_ptr<TimedLaunches> LaunchesOf(Context context, CUcontext handle,
                                             CUstream stream = nullptr);
+  bool IsSought(const Counters& thread, ShapeHints& hints);
   Choice ChooseFreely(const Counters& thread, ShapeHints& hints, bool for_timeline);
   TimedLaunches::Outlook PollAll();
   void PollOnJobThread(Nanos shortest);
@@ -157,6 +160,7 @@ class LaunchTimer {
   std::atomic<bool> job_has_timing_events_ = false;
   alignas(64) std::atomic<Nanos> allowance_ = 0;
   std::atomic<std::int64_t> long_window_left_ = 0;
+  std::atomic<int> sought_samples_left_ = 0;
   std::atomic<std::uint64_t> long_launches_ = 0;
   std::atomic<std::uint64_t> samples_ = 0;
   std::atomic<std::uint32_t> numbered_ = 0;

@@ -65,7 +65,9 @@ Nanos SampledTimes::Tick() {
 
   const Governor::Plan plan = governor_.At(WallNow());
   timer_.SetWindows(plan);
-  if (plan.samples > 0) process_.epoch.End();
+  const std::map<ShapeId, LaunchMix::Search> searches = mix_.SearchesAt(WallNow());
+  for (const auto& [shape, search] : searches) timer_.Seek(shape, search);
+  if (plan.samples > 0 || !searches.empty()) process_.epoch.End();
   Measure();
   return std::clamp<Nanos>(plan.until - WallNow(), 0, kTick);
 }
@@ -99,11 +101,6 @@ void SampledTimes::Measure() {
 Estimator::Mixes SampledTimes::TakeMixes(Nanos elapsed) {
   LaunchMix::Period period = mix_.Take(elapsed);
   for (const SiteNotes::Part& part : period.parts) process_.site_notes.Add(part);
-  for (const auto& [shape, search] : period.searches) {
-    ShapeHints& hints = process_.shapes.hints(shape);
-    hints.sought = search.sought;
-    hints.launches_to_search = search.launches;
-  }
   return std::move(period.mixes);
 }
 

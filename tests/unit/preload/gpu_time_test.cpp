@@ -234,8 +234,9 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
       }
       for (const Record& record : std::exchange(records, {})) mix.Measure(record);
       period = mix.Take(kSecond);
-      for (const auto& [shape, search] : period.searches) searches[shape] = search;
-      periods_with_searches += period.searches.empty() ? 0 : 1;
+      const std::map<ShapeId, LaunchMix::Search> begun = mix.SearchesAt(++wall_second * kSecond);
+      for (const auto& [shape, search] : begun) searches[shape] = search;
+      if (!begun.empty()) searched_at.push_back(wall_second);
       Pass({kSecond, false, false, false, false, 0, period.mixes});
     }
     return Seconds(product) - before;
@@ -250,41 +251,43 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
   std::map<ShapeId, LaunchMix::Search> searches;
   bool keeps_sought = true;
   int sought_launches = 0;
-  int periods_with_searches = 0;
+  int wall_second = 1000;
+  std::vector<int> searched_at;
 };
 
 TEST_F(LaunchMixTest, SeeksAProblemThatNoWindowMeets) {
   Train(2, 3, 30, 70, 600);
   EXPECT_NEAR(Train(10, 3, 30, 70, 600), 10 * 100 * 1600e-6, 0.005);
-  EXPECT_EQ(periods_with_searches, 1);
+  EXPECT_EQ(searched_at, std::vector{1001});
   EXPECT_LE(sought_launches, 21);  // One step's products.
 }
 
 TEST_F(LaunchMixTest, SeeksAgainWhatTheWindowsNoLongerMeet) {
   Train(1, 10, 30, 70, 600);
-  Train(100, 3, 30, 70, 900);
+  Train(200, 3, 30, 70, 900);
   EXPECT_NEAR(Train(10, 3, 30, 70, 900), 10 * 100 * 1900e-6, 0.02);
 }
 
-TEST_F(LaunchMixTest, SearchesKeepTheirPace) {
+TEST_F(LaunchMixTest, AllRanksSearchAtOnceAfterTheFirstFewTimes) {
   Train(600, 3, 30, 70, 600);
-  EXPECT_LE(periods_with_searches, 4 + 600 / 30);
+  ASSERT_GT(searched_at.size(), 15U);
+  for (const int second : std::span(searched_at).subspan(4)) EXPECT_EQ(second % 30, 0);
 }
 
 TEST_F(LaunchMixTest, SeeksEverMoreRarelyWhatLosesItsSamples) {
   keeps_sought = false;
   Train(4, 3, 30, 70, 600);
-  EXPECT_EQ(periods_with_searches, 3);
+  EXPECT_EQ(searched_at, (std::vector{1001, 1002, 1004}));
   Train(600, 3, 30, 70, 600);
-  EXPECT_LE(periods_with_searches, 10);
+  EXPECT_LE(searched_at.size(), 7U);
 }
 
 TEST_F(LaunchMixTest, DoesNotSeekWhatHasRunOnce) {
   Train(2, 10, 30, 70, 600);
-  periods_with_searches = 0;
+  searched_at.clear();
   for (const ShapeId shape : {loss, loss, product, loss, loss}) Launch(shape, 0, false);
   Train(2, 10, 30, 70, 600);
-  EXPECT_EQ(periods_with_searches, 0);
+  EXPECT_TRUE(searched_at.empty());
 }
 
 TEST_F(LaunchMixTest, ItsPartsAddUpToTheShapesTime) {
