@@ -5,9 +5,11 @@ add_executable(preload_tests
   collectives_test.cpp
   governor_test.cpp
   gpu_time_test.cpp
+  graph_shares_test.cpp
   identity_test.cpp
   labels_test.cpp
   launch_log_test.cpp
+  launch_mix_test.cpp
   launch_timing_test.cpp
   launchers_test.cpp
   leading_kernels_test.cpp
