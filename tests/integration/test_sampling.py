@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 
 import pytest
 from pytest import approx
@@ -13,6 +14,7 @@ from .machine import SECONDS_PER_BLOCK, SECONDS_PER_BYTE, kernel_blocks
 from .remote_job import launch_call
 from .sampled import (
     PATIENT_BLOCKS,
+    SHORT_BLOCKS,
     SYNCHRONIZE,
     TOLERANCE,
     launch_until_timed,
@@ -121,6 +123,28 @@ def test_a_new_kernel_gets_its_time_when_the_poller_has_used_its_allowance(expor
     job.cuCtxSynchronize()
     scrape = exporter.wait_for_scrape(lambda scrape: "once" in kernel_blocks(scrape))
     assert kernel_blocks(scrape)["once"] == approx(10 * PATIENT_BLOCKS, rel=TOLERANCE)
+
+
+def test_a_search_does_not_time_all_of_a_long_step(exporter, job_in_mode):
+    # The budget pays for almost no window, and the interval keeps two searches out of one step.
+    job = job_in_mode("sampled", overhead_budget="0.001%", interval="2s")
+    names = [f"product{number}" for number in range(8)]
+    launches = [launch_call(job.kernel(name), SHORT_BLOCKS) for name in names]
+    alone = [call for launch in launches for call in (launch, SYNCHRONIZE)]
+    job.repeat(300, *alone)  # This uses up the samples of new work.
+    rounds_until_timed(exporter, job, names, *alone)
+    step = random.Random(0).choices(launches, k=1000)  # Nearly each is a group of its own.
+    timed = []
+
+    def has_searched():
+        before = timed_launches(job)
+        job.repeat(1, *step, SYNCHRONIZE)
+        timed.append(timed_launches(job) - before)
+        return sum(timed[-3:-1]) > 100
+
+    wait_for(has_searched, "a search")
+    # A search has 200 samples. A window and the samples after a wait may meet the same step.
+    assert max(timed) < 500
 
 
 def test_a_graphs_time_is_divided_as_in_its_eager_warm_up(exporter, job, training):
