@@ -73,6 +73,10 @@ def all_are_accounted_for(scrape):
     return scrape.total("cupti_exporter_unpriced_launches") == 0
 
 
+def one_at_a_time(launches):
+    return [call for launch in launches for call in (launch, SYNCHRONIZE)]
+
+
 def test_totals_hold_for_mixed_sizes_and_rare_long_kernels(job, training):
     gemm, norm, rare = job.kernel("gemm"), job.kernel("norm"), job.kernel("rare")
     large, small, short = launch_call(gemm, 400), launch_call(gemm, 40), launch_call(norm, 30)
@@ -130,7 +134,7 @@ def test_a_search_does_not_time_all_of_a_long_step(exporter, job_in_mode):
     job = job_in_mode("sampled", overhead_budget="0.001%", interval="2s")
     names = [f"product{number}" for number in range(8)]
     launches = [launch_call(job.kernel(name), SHORT_BLOCKS) for name in names]
-    alone = [call for launch in launches for call in (launch, SYNCHRONIZE)]
+    alone = one_at_a_time(launches)
     job.repeat(300, *alone)  # This uses up the samples of new work.
     rounds_until_timed(exporter, job, names, *alone)
     step = random.Random(0).choices(launches, k=1000)  # Nearly each is a group of its own.
@@ -140,7 +144,7 @@ def test_a_search_does_not_time_all_of_a_long_step(exporter, job_in_mode):
         before = timed_launches(job)
         job.repeat(1, *step, SYNCHRONIZE)
         timed.append(timed_launches(job) - before)
-        return sum(timed[-3:-1]) > 100
+        return sum(timed[-3:-1]) > 100  # It may span two steps, and one more sees it out.
 
     wait_for(has_searched, "a search")
     # A search has 200 samples. A window and the samples after a wait may meet the same step.
@@ -151,7 +155,7 @@ def test_a_graphs_time_is_divided_as_in_its_eager_warm_up(exporter, job, trainin
     stream = job.cuStreamCreate(..., 0)
     attention, norm = job.kernel("attention"), job.kernel("norm")
     step = [launch_call(attention, 1000, stream), *[launch_call(norm, 40, stream)] * 9]
-    eager = [each for call in step for each in (call, SYNCHRONIZE)]
+    eager = one_at_a_time(step)
     # The ratio of two single samples may be off by twice their tolerance.
     job.repeat(30, *eager)
     warm_ups = 30 + rounds_until_timed(exporter, job, ["attention", "norm"], *eager)
