@@ -42,8 +42,7 @@ void Estimator::Count(ShapeId id, Nanos duration) {
     account.spread = {};
   }
   account.measured.Add(duration);
-  account.fresh_duration.sum += static_cast<double>(duration);
-  account.fresh_duration.weight += 1;
+  account.fresh_duration.Add(duration);
   if (shape.kind == Shape::Kind::kKernel) {
     const std::size_t bucket = DurationBucket(duration);
     account.spread[bucket] += 1;

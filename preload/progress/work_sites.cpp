@@ -49,18 +49,15 @@ void WorkSites::Bounded(const UncertainSample& sample) {
 void WorkSites::Join(std::uint32_t number) {
   const Sample& sample = samples_[number];
   if (sample.line && (sample.duration || sample.bounds)) {
-    const auto add = [](RecentMean& mean, Nanos time) {
-      mean = {mean.sum + static_cast<double>(time), mean.weight + 1};
-    };
     OfShape& shape = shapes_[sample.shape];
     // A shape's first extra samples may be on the lines of a warm-up.
     if (sample.group != SiteNotes::kNoGroup && (shape.was_divided || !sample.alone))
       groups_.Sampled(sample.shape, sample.group, *sample.line);
     Line& line = shape.lines[*sample.line];
-    if (sample.duration) add(line.fresh_duration, *sample.duration);
+    if (sample.duration) line.fresh_duration.Add(*sample.duration);
     if (sample.bounds) {
-      add(line.least, sample.bounds->least);
-      add(line.most, sample.bounds->most);
+      line.least.Add(sample.bounds->least);
+      line.most.Add(sample.bounds->most);
     }
     samples_.erase(number);
   }

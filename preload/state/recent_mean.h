@@ -1,5 +1,7 @@
 #pragma once
 
+#include "snapshot/clock.h"
+
 namespace cupti_exporter {
 
 // A sum and its weight, in which new samples push out old ones.
@@ -11,6 +13,11 @@ struct RecentMean {
   double weight = 0;
 
   double Or(double unknown) const { return weight > 0 ? sum / weight : unknown; }
+
+  void Add(Nanos sample, double its_weight = 1) {
+    sum += its_weight * static_cast<double>(sample);
+    weight += its_weight;
+  }
 
   // The mean stays.
   void Lighten(double most_weight) {

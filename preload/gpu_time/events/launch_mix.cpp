@@ -46,6 +46,11 @@ std::uint64_t GroupAt(const Counters& thread, std::uint64_t position) {
   return HashOf(thread, position - kNeighbours, position + kNeighbours + 1);
 }
 
+// One bit, from the launches before that position. They are all that a hook knows of a group.
+std::uint32_t LeadOf(const Counters& thread, std::uint64_t position) {
+  return std::uint32_t{1} << (HashOf(thread, position - kNeighbours, position) >> 59);
+}
+
 // The positions whose neighbours are all in the log.
 std::pair<std::uint64_t, std::uint64_t> PositionsIn(const Counters& thread) {
   const std::uint64_t end = thread.launches.Get();
@@ -55,14 +60,24 @@ std::pair<std::uint64_t, std::uint64_t> PositionsIn(const Counters& thread) {
 
 }  // namespace
 
-std::uint32_t LaunchMix::LeadOf(const Counters& thread, std::uint64_t position) {
-  return std::uint32_t{1} << (HashOf(thread, position - kNeighbours, position) >> 59);
+void LaunchMix::Search::Begin(ShapeHints& hints) const {
+  hints.sought = sought;
+  hints.launches_to_search = launches;
 }
 
-LaunchMix::Group* LaunchMix::FindOrAdd(std::uint64_t key, const Group& added,
-                                       std::size_t most_groups) {
-  if (const auto found = groups_.find(key); found != groups_.end()) return &found->second;
-  return groups_.size() < most_groups ? &groups_.emplace(key, added).first->second : nullptr;
+bool LaunchMix::Search::Advance(ShapeHints& hints, const Counters& thread) {
+  const std::uint8_t left = hints.launches_to_search;
+  if (left == 0) return false;
+  hints.launches_to_search = left - 1;
+  return (hints.sought & LeadOf(thread, thread.launches.Get())) != 0;
+}
+
+LaunchMix::Groups::iterator LaunchMix::FindOrAdd(ShapeId shape, const Counters& thread,
+                                                 std::uint64_t position, std::size_t most_groups) {
+  const std::uint64_t key = GroupAt(thread, position);
+  const auto found = groups_.find(key);
+  if (found != groups_.end() || groups_.size() >= most_groups) return found;
+  return groups_.emplace(key, Group{shape, LeadOf(thread, position)}).first;
 }
 
 std::uint64_t LaunchMix::Measure(const Record& record) {
@@ -75,13 +90,10 @@ std::uint64_t LaunchMix::Measure(const Record& record) {
       record.thread->LoggedShape(record.position) != record.shape) {
     return SiteNotes::kNoGroup;
   }
-  const std::uint64_t key = GroupAt(*record.thread, record.position);
-  Group* group =
-      FindOrAdd(key, {record.shape, LeadOf(*record.thread, record.position)}, kMostGroups);
-  if (group == nullptr) return SiteNotes::kNoGroup;
-  const double weight = is_first ? kWeightOfFirst : 1;
-  group->fresh = {group->fresh.sum + weight * static_cast<double>(record.duration()),
-                  group->fresh.weight + weight};
+  const auto found = FindOrAdd(record.shape, *record.thread, record.position, kMostGroups);
+  if (found == groups_.end()) return SiteNotes::kNoGroup;
+  auto& [key, group] = *found;
+  group.fresh.Add(record.duration(), is_first ? kWeightOfFirst : 1);
   return key;
 }
 
@@ -95,11 +107,12 @@ std::vector<double> LaunchMix::CountLaunches() {
       if (shape >= shapes_.size() || !shapes_[shape].followed) continue;
       ++launches[shape];
       const std::uint64_t number = ++shapes_[shape].launches;
-      Group* group = FindOrAdd(GroupAt(thread, at), {shape, LeadOf(thread, at)}, kMostGroups / 2);
-      if (group == nullptr) continue;
-      ++group->launches;
-      if (const std::uint64_t before = std::exchange(group->latest, number))
-        group->longest_gap = std::max(group->longest_gap, number - before);
+      const auto found = FindOrAdd(shape, thread, at, kMostGroups / 2);
+      if (found == groups_.end()) continue;
+      Group& group = found->second;
+      ++group.launches;
+      if (const std::uint64_t before = std::exchange(group.latest, number))
+        group.longest_gap = std::max(group.longest_gap, number - before);
     }
   });
   return launches;
@@ -133,8 +146,8 @@ bool LaunchMix::Group::NeedsRecord(bool unlike, Nanos elapsed) const {
           launches * duration.Or(0) >= kShareOfWeightyGroup * static_cast<double>(elapsed));
 }
 
-std::map<ShapeId, LaunchMix::Search> LaunchMix::SearchesAt(Nanos wall_time) {
-  std::map<ShapeId, Search> searches;
+LaunchMix::Searches LaunchMix::SearchesAt(Nanos wall_time) {
+  Searches searches;
   const bool new_round = std::exchange(round_, wall_time / kSearchPace) != wall_time / kSearchPace;
   if ((searches_ >= kPromptSearches && !new_round) || !std::exchange(any_sought_, false))
     return searches;

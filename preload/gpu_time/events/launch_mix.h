@@ -7,6 +7,7 @@
 
 #include "preload/gpu_time/estimator.h"
 #include "preload/state/counters.h"
+#include "preload/state/shapes.h"
 #include "preload/state/site_notes.h"
 
 namespace cupti_exporter {
@@ -22,20 +23,22 @@ namespace cupti_exporter {
 // longer than the others. So the launch timer is asked to seek the groups that they have missed.
 class LaunchMix {
  public:
-  // Of a shape's next `launches`, those whose LeadOf is in `sought` are worth timing.
+  // Of a shape's next `launches`, those whose group's lead is in `sought` are worth timing.
   struct Search {
     std::uint32_t sought = 0;
     std::uint8_t launches = 0;
+
+    void Begin(ShapeHints& hints) const;
+    // Before each launch of the shape. Returns whether that one is sought.
+    static bool Advance(ShapeHints& hints, const Counters& thread);
   };
+  using Searches = std::map<ShapeId, Search>;
 
   // Of those shapes whose groups differ in duration.
   struct Period {
     Estimator::Mixes mixes;
     std::vector<SiteNotes::Part> parts;
   };
-
-  // One bit, from the launches before that position. They are all that a hook knows of a group.
-  static std::uint32_t LeadOf(const Counters& thread, std::uint64_t position);
 
   explicit LaunchMix(const CounterBlocks& threads) : threads_(threads) {}
 
@@ -46,7 +49,7 @@ class LaunchMix {
   Period Take(Nanos elapsed);
 
   // Those to begin now. It is to be called at each whole second of the wall clock, and after Take.
-  std::map<ShapeId, Search> SearchesAt(Nanos wall_time);
+  Searches SearchesAt(Nanos wall_time);
 
  private:
   struct Group {
@@ -70,14 +73,17 @@ class LaunchMix {
     std::uint64_t launches = 0;
   };
 
-  Group* FindOrAdd(std::uint64_t key, const Group& added, std::size_t most_groups);
+  using Groups = std::unordered_map<std::uint64_t, Group>;
+
+  Groups::iterator FindOrAdd(ShapeId shape, const Counters& thread, std::uint64_t position,
+                             std::size_t most_groups);
   std::vector<double> CountLaunches();
   std::set<ShapeId> BlendDurations(Nanos elapsed);
 
   const CounterBlocks& threads_;
   std::map<const Counters*, std::uint64_t> counted_;
   std::vector<OfShape> shapes_;
-  std::unordered_map<std::uint64_t, Group> groups_;
+  Groups groups_;
   bool any_sought_ = false;
   int searches_ = 0;
   std::int64_t round_ = 0;

@@ -15,6 +15,11 @@ constexpr Nanos kLongestPollOnJobThread = 100 * kMicrosecond;
 // As many as a window can have, since they may all slow the same step.
 constexpr int kMostSoughtSamples = 200;
 
+// Half of the allowance is kept for unmeasured work and for rare long work, which ask for few.
+// Searches may take a quarter of that, since the first follow a job's start, which leaves no more.
+constexpr Nanos kReserve = LaunchTimer::kMaxExtraAllowance / 2;
+constexpr Nanos kReserveInSearch = kReserve - kReserve / 4;
+
 // Other processes' time slices may come first.
 constexpr Nanos kLongestProbeWait = 20 * kMillisecond;
 
@@ -63,25 +68,16 @@ LaunchTimer::Choice LaunchTimer::Choose(Counters& thread, ShapeHints& hints, boo
   return choice;
 }
 
-void LaunchTimer::Seek(ShapeId shape, LaunchMix::Search search) {
-  sought_samples_left_ = kMostSoughtSamples;
-  shapes_.hints(shape).sought = search.sought;
-  shapes_.hints(shape).launches_to_search = search.launches;
-}
-
-bool LaunchTimer::IsSought(const Counters& thread, ShapeHints& hints) {
-  const std::uint8_t left = hints.launches_to_search;
-  if (left == 0) return false;
-  hints.launches_to_search = left - 1;
-  return (hints.sought & LaunchMix::LeadOf(thread, thread.launches.Get())) != 0 &&
-         sought_samples_left_-- > 0;
+void LaunchTimer::Seek(const LaunchMix::Searches& searches) {
+  if (!searches.empty()) sought_samples_left_ = kMostSoughtSamples;
+  for (const auto& [shape, search] : searches) search.Begin(shapes_.hints(shape));
 }
 
 LaunchTimer::Choice LaunchTimer::ChooseFreely(const Counters& thread, ShapeHints& hints,
                                               bool for_timeline) {
   const std::uint8_t extra_samples = hints.extra_samples;
   const bool is_long = hints.is_long;
-  const bool sought = IsSought(thread, hints);
+  const bool sought = LaunchMix::Search::Advance(hints, thread) && sought_samples_left_-- > 0;
   if (extra_samples > 0) hints.extra_samples = extra_samples - 1;
   if (is_long) ++long_launches_;
   if (for_timeline) return Choice::kWindow;
@@ -93,13 +89,10 @@ LaunchTimer::Choice LaunchTimer::ChooseFreely(const Counters& thread, ShapeHints
     return Choice::kNone;
   }
   if (extra_samples == 0 && !sought) return Choice::kNone;
-  // Half of the allowance is kept for unmeasured work and for rare long work, which ask for few.
-  // Searches may take a quarter of that, since the first follow a job's start, which leaves no
-  // more.
   const bool dispensable = extra_samples > ShapeHints::kFewExtraSamples &&
                            extra_samples + 3 <= ShapeHints::kExtraSamplesAtFirst;
   Nanos kept = 0;
-  if (dispensable || extra_samples == 0) kept = kMaxExtraAllowance * (sought ? 3 : 4) / 8;
+  if (dispensable || extra_samples == 0) kept = sought ? kReserveInSearch : kReserve;
   if (allowance_ < kSampleCost + kept) {
     if (dispensable) hints.extra_samples = 0;
     if (sought) hints.launches_to_search = 0;

@@ -120,7 +120,7 @@ class LaunchTimer {
   void Start(double overhead_budget) { poller_.Start(overhead_budget); }
   void Stop();
   void SetWindows(const Governor::Plan& plan);
-  void Seek(ShapeId shape, LaunchMix::Search search);
+  void Seek(const LaunchMix::Searches& searches);
   std::uint64_t long_launches() const { return long_launches_; }
   void AllowExtraSamples(Nanos more);
   Harvest Take();
@@ -145,7 +145,6 @@ class LaunchTimer {
   std::shared_ptr<const Entries> entries();
   std::shared_ptr<TimedLaunches> LaunchesOf(Context context, CUcontext handle,
                                             CUstream stream = nullptr);
-  bool IsSought(const Counters& thread, ShapeHints& hints);
   Choice ChooseFreely(const Counters& thread, ShapeHints& hints, bool for_timeline);
   TimedLaunches::Outlook PollAll();
   void PollOnJobThread(Nanos shortest);

@@ -65,8 +65,8 @@ Nanos SampledTimes::Tick() {
 
   const Governor::Plan plan = governor_.At(WallNow());
   timer_.SetWindows(plan);
-  const std::map<ShapeId, LaunchMix::Search> searches = mix_.SearchesAt(WallNow());
-  for (const auto& [shape, search] : searches) timer_.Seek(shape, search);
+  const LaunchMix::Searches searches = mix_.SearchesAt(WallNow());
+  timer_.Seek(searches);
   if (plan.samples > 0 || !searches.empty()) process_.epoch.End();
   Measure();
   return std::clamp<Nanos>(plan.until - WallNow(), 0, kTick);

@@ -12,10 +12,7 @@ namespace {
 struct LaunchMixTest : testing::Test, SimulatedGpu {
   void Launch(ShapeId shape, Nanos duration, bool timed) {
     const std::uint64_t position = thread.launches.Get();
-    LaunchMix::Search& search = searches[shape];
-    const bool sought =
-        search.launches > 0 && (search.sought & LaunchMix::LeadOf(thread, position)) != 0;
-    if (search.launches > 0) --search.launches;
+    const bool sought = LaunchMix::Search::Advance(shapes.hints(shape), thread);
     sought_launches += sought ? 1 : 0;
     const Timing timing = timed ? kInWindow : sought && keeps_sought ? kExtra : kUntimed;
     if (timing != kUntimed)
@@ -41,8 +38,8 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
       }
       for (const Record& record : std::exchange(records, {})) mix.Measure(record);
       period = mix.Take(kSecond);
-      const std::map<ShapeId, LaunchMix::Search> begun = mix.SearchesAt(++wall_second * kSecond);
-      for (const auto& [shape, search] : begun) searches[shape] = search;
+      const LaunchMix::Searches begun = mix.SearchesAt(++wall_second * kSecond);
+      for (const auto& [shape, search] : begun) search.Begin(shapes.hints(shape));
       if (!begun.empty()) searched_at.push_back(wall_second);
       Pass({kSecond, false, false, false, false, 0, period.mixes});
     }
@@ -55,7 +52,6 @@ struct LaunchMixTest : testing::Test, SimulatedGpu {
   LaunchMix mix{threads};
   std::vector<Record> records;
   LaunchMix::Period period;
-  std::map<ShapeId, LaunchMix::Search> searches;
   bool keeps_sought = true;
   int sought_launches = 0;
   int wall_second = 1000;
