@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -63,10 +64,11 @@ std::uint64_t& MapCounter(const std::string& path) {
 }
 
 // An empty kernel keeps hardly a sample while four processes take turns on the GPU. Each rank
-// therefore runs it alone first, and has GPU times from the start.
-void RunAlone(const std::string& lock_file, CUfunction kernel, CUstream stream, int launches) {
-  const int file = open(lock_file.c_str(), O_RDONLY | O_CLOEXEC);
-  if (flock(file, LOCK_EX) != 0) throw std::system_error(errno, std::generic_category(), lock_file);
+// therefore runs it alone first, and has GPU times from the start. The ranks of all variants lock
+// the same folder, since they are set up at once.
+void RunAlone(const std::string& folder, CUfunction kernel, CUstream stream, int launches) {
+  const int file = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+  if (flock(file, LOCK_EX) != 0) throw std::system_error(errno, std::generic_category(), folder);
   LaunchSpaced(JobsLaunch(), kernel, stream, launches);
   Synchronize();
   close(file);
@@ -78,7 +80,7 @@ Load Rank(const std::string& barrier_file, unsigned ranks) {
   constexpr int kLaunches = 200;
   CUfunction empty = Kernel("empty");
   CUstream stream = NewStream();
-  RunAlone(barrier_file, empty, stream, kLaunches);
+  RunAlone(std::filesystem::absolute(barrier_file).parent_path(), empty, stream, kLaunches);
   auto step = [arrivals = std::atomic_ref(MapCounter(barrier_file)), ranks, empty, stream](
                   void* launch, void* wait) {
     LaunchSpaced(reinterpret_cast<LaunchFunction>(launch), empty, stream, kLaunches);
