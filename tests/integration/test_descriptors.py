@@ -128,6 +128,7 @@ def test_nvml_closes_nothing_after_the_job_took_its_descriptors(exporter, job_in
 def test_no_warning_lands_in_a_file_that_took_the_place_of_stderr(exporter, job_in_mode, tmp_path):
     switch, data = tmp_path / "mode", tmp_path / "data"
     job = job_in_mode("light", mode_file=switch)
+    await_counting(exporter, "gpm")  # While NVML starts, it could take the free number first.
     data.touch()
     job.ask("evaluate", "os.close(2)")
     assert job.ask("call_in", None, "creat", bytes(data), 0o600) == 2

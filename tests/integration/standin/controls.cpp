@@ -1,6 +1,7 @@
 #include "tests/integration/standin/controls.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -31,9 +32,12 @@ std::string ControlPath(int gpu, std::string_view name) {
   return std::string(folder) + '/' + std::to_string(gpu) + '.' + std::string(name);
 }
 
+// Marks and unset controls take no descriptor, since tests watch which numbers the job gets. Even
+// an open that fails holds one for a moment.
 std::string ControlText(int gpu, std::string_view name) {
   std::string text;
-  const int file = open(ControlPath(gpu, name).c_str(), O_RDONLY | O_CLOEXEC);
+  const std::string path = ControlPath(gpu, name);
+  const int file = access(path.c_str(), F_OK) == 0 ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
   if (file < 0) return text;
   std::array<char, 4096> piece{};
   for (ssize_t size = 0; (size = read(file, piece.data(), piece.size())) > 0;) {
@@ -49,8 +53,7 @@ double Control(int gpu, std::string_view name, double otherwise) {
 }
 
 void Mark(int gpu, std::string_view name) {
-  const int file = open(ControlPath(gpu, name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (file >= 0) close(file);
+  mknod(ControlPath(gpu, name).c_str(), S_IFREG | 0666, 0);
 }
 
 void WaitWhile(int gpu, std::string_view name) {
